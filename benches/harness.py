@@ -1,0 +1,100 @@
+"""What the comparisons with peers share: workloads, timing, peak memory and the table."""
+
+import os
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+import psutil
+
+T = TypeVar("T")
+
+ROOT = Path(__file__).parents[1]
+SHARED = ROOT.parent / "shared"
+WORK = Path(os.environ.get("GENOPROFILE_BENCH_DIR", ROOT / "benches" / "work"))
+THREADS = int(os.environ.get("GENOPROFILE_BENCH_THREADS", "2"))
+RSCRIPT = os.environ.get("GENOPROFILE_RSCRIPT", "Rscript")
+PEER_PYTHON = os.environ.get("GENOPROFILE_PEER_PYTHON", sys.executable)
+WORKLOADS = {
+    "mid": "5000 50000",
+    "celiac": "15000 280000 --causal 300 --h2 0.8",
+    "pairs": "4000 5000",
+    "triples": "4000 500",
+    "pops": "5000 50000 --populations 11",
+    "midmiss": "5000 50000 --missing 0.02 --seed 7",
+    "small": "300 5000 --seed 3",
+    "tall": "100000 20000 --seed 4",
+}
+
+
+def workload(name: str) -> Path:
+    """The prefix of a PLINK fileset, written on first use by a generator that is not ours."""
+    if name == "example":
+        return SHARED / "data" / "AUCRF" / "exampleData"
+    prefix = WORK / name
+    if not prefix.with_suffix(".causal").exists():
+        WORK.mkdir(parents=True, exist_ok=True)
+        generator = SHARED / "tools" / "make_cohort.py"
+        subprocess.run([sys.executable, generator, prefix, *WORKLOADS[name].split()], check=True)
+    return prefix
+
+
+@dataclass(frozen=True)
+class Run:
+    seconds: float
+    private_mb: float  # the peak of anonymous memory, so mapped files are left out
+    output: str
+
+
+def run(command: Sequence[object], **environment: str) -> Run | None:
+    """Times a whole process. None if the program is not installed, or fails."""
+    words = [str(word) for word in command]
+    if shutil.which(words[0]) is None:
+        print(f"{words[0]} is not installed", file=sys.stderr)
+        return None
+    WORK.mkdir(parents=True, exist_ok=True)
+    log, peak = WORK / f"run-{os.getpid()}.log", 0
+    settings = os.environ | {"OPENBLAS_NUM_THREADS": "1"} | environment
+    with log.open("w") as output:
+        start = time.perf_counter()
+        process = psutil.Popen(words, stdout=output, stderr=subprocess.STDOUT, env=settings)
+        while process.poll() is None:
+            memory = process.memory_info()
+            peak = max(peak, memory.rss - getattr(memory, "shared", 0))
+            time.sleep(0.005)
+        seconds = time.perf_counter() - start
+    text = log.read_text()
+    log.unlink()
+    if process.returncode:
+        print(f"{' '.join(words[:2])} failed: {text[-500:]}", file=sys.stderr)
+        return None
+    return Run(seconds, peak / 1e6, text)
+
+
+def best_of(repeats: int, work: Callable[[], T]) -> tuple[float, T]:
+    """The shortest time of several calls in this process, and the last result."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        result = work()
+        times.append(time.perf_counter() - start)
+    return min(times), result
+
+
+def print_table(rows: Sequence[dict[str, object]]) -> None:
+    """As Markdown, ready for the docs."""
+    names = list(dict.fromkeys(name for row in rows for name in row))
+
+    def cell(value: object) -> str:
+        if isinstance(value, float):
+            return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+        return "" if value is None else str(value)
+
+    print("| " + " | ".join(names) + " |\n|" + "---|" * len(names))
+    for row in rows:
+        print("| " + " | ".join(cell(row.get(name)) for name in names) + " |", flush=True)

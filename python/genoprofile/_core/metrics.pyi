@@ -1,0 +1,10 @@
+import numpy as np
+from numpy.typing import NDArray
+
+from genoprofile._core.genotypes import View
+from genoprofile.runtime import Task
+
+def placements(scores: NDArray[np.float64], is_case: NDArray[np.bool]) -> NDArray[np.float64]: ...
+def sketches(
+    task: Task, panel: View, frequencies: list[float], ids: list[str], salt: int
+) -> NDArray[np.uint64]: ...

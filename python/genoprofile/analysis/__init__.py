@@ -1,0 +1,1 @@
+"""Analyses of a cohort that give tables and not models."""

@@ -1,0 +1,2 @@
+def associate() -> None:
+    raise NotImplementedError

@@ -1,0 +1,2 @@
+def clump() -> None:
+    raise NotImplementedError

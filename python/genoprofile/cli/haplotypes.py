@@ -1,0 +1,2 @@
+def haplotypes() -> None:
+    raise NotImplementedError

@@ -1,0 +1,2 @@
+def interactions() -> None:
+    raise NotImplementedError

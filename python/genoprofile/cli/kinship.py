@@ -1,0 +1,2 @@
+def kinship() -> None:
+    raise NotImplementedError

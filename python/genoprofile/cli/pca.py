@@ -1,0 +1,2 @@
+def pca() -> None:
+    raise NotImplementedError

@@ -1,0 +1,2 @@
+def qc() -> None:
+    raise NotImplementedError

@@ -1,0 +1,1 @@
+"""Methods: frozen options, and a `fit` that gives a model."""

@@ -1,0 +1,67 @@
+"""How well scores separate cases from controls. Higher means case, and ties count half."""
+
+import math
+from statistics import NormalDist
+from typing import TypeAlias
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from genoprofile import _core
+
+Floats: TypeAlias = NDArray[np.float64]
+Flags: TypeAlias = NDArray[np.bool]
+
+PARTIAL_LIMIT = 0.1
+Z_95 = NormalDist().inv_cdf(0.975)
+
+
+def placements(scores: Floats, is_case: Flags) -> Floats:
+    """Each person's share of the other class that they are ranked rightly against."""
+    return _core.metrics.placements(
+        np.ascontiguousarray(scores, np.float64), np.ascontiguousarray(is_case)
+    )
+
+
+def auc(scores: Floats, is_case: Flags) -> float:
+    return float(placements(scores, is_case)[is_case].mean())
+
+
+def delong_variance(placed: Floats, is_case: Flags) -> float:
+    """The variance of an AUC from placements, or of a gain from the differences of two sets."""
+    classes = placed[is_case], placed[~is_case]
+    if min(map(len, classes)) < 2:
+        return math.inf
+    return sum(float(values.var(ddof=1)) / len(values) for values in classes)
+
+
+def roc_curve(scores: Floats, is_case: Flags) -> pl.DataFrame:
+    levels, level = np.unique(-scores, return_inverse=True)
+
+    def rate(members: Flags) -> Floats:
+        reached = np.bincount(level[members], minlength=len(levels)).cumsum()
+        return np.concatenate([[0.0], reached / members.sum()])
+
+    return pl.DataFrame(
+        {"false_positive_rate": rate(~is_case), "true_positive_rate": rate(is_case)}
+    )
+
+
+def partial_auc(scores: Floats, is_case: Flags) -> float:
+    """The raw area at false-positive rates up to 0.1; chance gives 0.005."""
+    false, true = roc_curve(scores, is_case).to_numpy().T
+    inside = int(np.searchsorted(false, PARTIAL_LIMIT, side="right"))
+    edge = np.interp(PARTIAL_LIMIT, false[inside - 1 : inside + 1], true[inside - 1 : inside + 1])
+    return float(
+        np.trapezoid(np.append(true[:inside], edge), np.append(false[:inside], PARTIAL_LIMIT))
+    )
+
+
+def q_values(p_values: Floats) -> Floats:
+    """Benjamini-Hochberg false discovery rates. NaN stays NaN, and is not counted as a test."""
+    order = np.argsort(p_values)[: np.count_nonzero(~np.isnan(p_values))]
+    scaled = p_values[order] * len(order) / np.arange(1, len(order) + 1)
+    rates = np.full(len(p_values), np.nan)
+    rates[order] = np.minimum.accumulate(scaled[::-1])[::-1].clip(max=1)
+    return rates

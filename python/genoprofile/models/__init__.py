@@ -1,0 +1,1 @@
+"""Fitted models: one envelope, the scorers that go in it, and their file."""

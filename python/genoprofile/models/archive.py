@@ -1,0 +1,62 @@
+"""The model file: a zip of one JSON manifest and the Parquet tables that it names."""
+
+import json
+import zipfile
+from io import BytesIO
+from typing import IO, Any
+
+import polars as pl
+
+from genoprofile import _core
+from genoprofile.errors import InputError
+from genoprofile.models.scorer import Record, expect
+
+FORMAT = 1
+MANIFEST = "manifest.json"
+
+
+class NewerFormatError(InputError):
+    pass
+
+
+def write_archive(record: Record, file: IO[bytes]) -> None:
+    with zipfile.ZipFile(file, "w") as archive:
+
+        def store(node: Record, folder: str) -> dict[str, Any]:
+            tables = {name: f"{folder}{name}.parquet" for name in node.tables}
+            for name, table in node.tables.items():
+                parquet = BytesIO()
+                table.rechunk().write_parquet(parquet, statistics=False)
+                # ZipInfo's fixed date makes equal models equal files.
+                archive.writestr(zipfile.ZipInfo(tables[name]), parquet.getvalue())
+            parts = {name: store(part, f"{folder}{name}/") for name, part in node.parts.items()}
+            return {"kind": node.kind, "values": node.values, "tables": tables, "parts": parts}
+
+        manifest = {"format": FORMAT, "genoprofile": _core.VERSION, "model": store(record, "")}
+        archive.writestr(zipfile.ZipInfo(MANIFEST), json.dumps(manifest, indent=1, default=_plain))
+
+
+def _plain(value: Any) -> Any:
+    """NumPy numbers as JSON."""
+    return value.tolist()
+
+
+def read_archive(file: IO[bytes]) -> Record:
+    size = file.seek(0, 2)
+    with zipfile.ZipFile(file) as archive:
+        unpacked = sum(member.file_size for member in archive.infolist())
+        expect(unpacked <= 100 * size, "it unpacks to far more than any model does")
+        manifest = json.loads(archive.read(MANIFEST))
+        if manifest["format"] > FORMAT:
+            raise NewerFormatError(
+                f"it has format {manifest['format']}, and genoprofile {_core.VERSION} reads "
+                f"formats up to {FORMAT}. Upgrade genoprofile."
+            )
+        expect(manifest["format"] == FORMAT, f"unknown format {manifest['format']!r}")
+
+        def fetch(node: dict[str, Any]) -> Record:
+            tables = {n: pl.read_parquet(archive.read(at)) for n, at in node["tables"].items()}
+            parts = {name: fetch(part) for name, part in node["parts"].items()}
+            return Record(node["kind"], dict(node["values"]), tables, parts)
+
+        return fetch(manifest["model"])

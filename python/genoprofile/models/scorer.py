@@ -1,0 +1,79 @@
+"""What a scorer is: the part of a model that turns matched genotypes into scores."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from importlib import import_module
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from genoprofile.cohort import Genotypes
+from genoprofile.cohort.tables import VARIANT_SCHEMA
+
+
+@dataclass(frozen=True)
+class Scores:
+    score: NDArray[np.float64]
+    probability: NDArray[np.float64] | None = None
+    genetic_score: NDArray[np.float64] | None = None
+
+
+@dataclass(frozen=True)
+class Record:
+    """One node of a model file: JSON values, tables, and further nodes."""
+
+    kind: str
+    values: dict[str, Any] = field(default_factory=dict)
+    tables: dict[str, pl.DataFrame] = field(default_factory=dict)
+    parts: dict[str, "Record"] = field(default_factory=dict)
+
+    def numbers(self, table: str, column: str, length: int | None = None) -> NDArray[np.float64]:
+        """A column that must be finite, and of this length."""
+        values = self.tables[table][column].cast(pl.Float64).to_numpy()
+        expect(np.isfinite(values).all(), f"{table}.{column} is not finite")
+        expect(length in (None, len(values)), f"{table} has the wrong length")
+        return values
+
+    def variants(self, table: str) -> pl.DataFrame:
+        """A table that must have the variant columns."""
+        schema = self.tables[table].schema
+        has_columns = all(schema.get(name) == kind for name, kind in VARIANT_SCHEMA.items())
+        expect(has_columns, f"{table} lacks the variant columns")
+        return self.tables[table]
+
+    def number(self, name: str) -> float:
+        value = float(self.values[name])
+        expect(np.isfinite(value), f"{name} is not finite")
+        return value
+
+
+def expect(holds: bool | np.bool, fault: str) -> None:
+    """Checks a record as it is loaded; the loader adds the file's name."""
+    if not holds:
+        raise ValueError(fault)
+
+
+class Scorer(ABC):
+    kind: ClassVar[str]
+
+    @abstractmethod
+    def score(self, genotypes: Genotypes, design: NDArray[np.float64], threads: int) -> Scores:
+        """`genotypes` are the model's variants in its order; absent ones are missing calls."""
+
+    @abstractmethod
+    def to_record(self) -> Record: ...
+
+    @classmethod
+    @abstractmethod
+    def from_record(cls, record: Record, variants: int, terms: int) -> Self:
+        """Checks the record against the model's numbers of variants and of covariate terms."""
+
+
+def load_scorer(record: Record, variants: int, terms: int) -> Scorer:
+    """Each kind lives in the module of its name, and registers by subclassing."""
+    expect(record.kind in ("linear", "forest", "cells", "blend"), f"unknown scorer {record.kind!r}")
+    import_module(f"genoprofile.models.{record.kind}")
+    scorer = next(kind for kind in Scorer.__subclasses__() if kind.kind == record.kind)
+    return scorer.from_record(record, variants, terms)

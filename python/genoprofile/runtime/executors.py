@@ -1,0 +1,29 @@
+"""Independent pieces of work, run here or on a `concurrent.futures.Executor`."""
+
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import Executor
+from typing import TypeVar
+
+from genoprofile.forks import fork_error
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def map_in_order(
+    function: Callable[[T], R], items: Sequence[T], executor: Executor | None
+) -> Generator[R, None, None]:
+    """Yields results in the items' order. Closing it early cancels what has not begun."""
+    if executor is None:
+        yield from map(function, items)
+        return
+    context = getattr(executor, "_mp_context", None)
+    if context is not None and context.get_start_method() == "fork":
+        raise fork_error()
+    futures = [executor.submit(function, item) for item in items]
+    try:
+        for future in futures:
+            yield future.result()
+    finally:
+        for future in futures:
+            future.cancel()

@@ -1,0 +1,63 @@
+"""Progress bars, shown on a terminal or in a notebook once a step has taken a while."""
+
+import sys
+import threading
+from collections.abc import Iterable, Iterator
+from functools import cache
+from typing import TYPE_CHECKING, TypeVar
+
+from genoprofile.runtime.machine import thread_count
+
+if TYPE_CHECKING:
+    from rich.progress import Progress, TaskID
+
+T = TypeVar("T")
+
+
+@cache
+def _bars() -> "Progress":
+    from rich.console import Console
+    from rich.progress import Progress
+
+    return Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+
+
+def _is_watched() -> bool:
+    has_screen = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+    return has_screen and threading.current_thread() is threading.main_thread()
+
+
+class Task:
+    """The first argument of every long call into the core, which reports to it as it waits."""
+
+    def __init__(self, label: str, threads: int | None = None) -> None:
+        self.label = label
+        self.threads = thread_count(threads)
+        self._bar: TaskID | None = None
+
+    def report(self, done: int, total: int) -> None:
+        if not _is_watched():
+            return
+        if self._bar is None:
+            _bars().start()
+            self._bar = _bars().add_task(self.label)
+        _bars().update(self._bar, completed=done, total=total or None)
+
+    def close(self) -> None:
+        if self._bar is not None:
+            _bars().remove_task(self._bar)
+            self._bar = None
+            if not _bars().tasks:
+                _bars().stop()
+
+
+def track(items: Iterable[T], total: int, label: str) -> Iterator[T]:
+    """Shows the progress of a Python loop."""
+    task = Task(label)
+    try:
+        task.report(0, total)
+        for done, item in enumerate(items, start=1):
+            yield item
+            task.report(done, total)
+    finally:
+        task.close()

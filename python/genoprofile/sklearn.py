@@ -1,0 +1,1 @@
+"""Any method as a scikit-learn classifier and feature selector."""

@@ -1,0 +1,1 @@
+"""Whole studies, built from methods and validation."""

@@ -1,0 +1,117 @@
+#[pyo3::pymodule]
+pub mod genotypes {
+    use std::path::PathBuf;
+    use std::sync::Arc;
+
+    use genoprofile_core::genotypes::{self as core, SampleMask, VariantRef};
+    use genoprofile_core::kernels::counts::count_view;
+    use numpy::{IntoPyArray, PyReadonlyArray1, PyReadonlyArray2};
+    use pyo3::prelude::*;
+    use pyo3::types::PyBytes;
+
+    use crate::arrays::{Matrix, Vector, matrix};
+    use crate::job::{Task, python_error, run};
+
+    #[pyclass(frozen)]
+    pub struct Source(pub Arc<core::Source>);
+
+    impl From<core::Source> for Source {
+        fn from(source: core::Source) -> Self {
+            Self(Arc::new(source))
+        }
+    }
+
+    #[pymethods]
+    impl Source {
+        #[staticmethod]
+        fn map(path: PathBuf, samples: usize, variants: usize) -> PyResult<Self> {
+            core::Source::map(&path, samples, variants).map(Self::from).map_err(python_error)
+        }
+
+        #[staticmethod]
+        fn from_rows(rows: &[u8], samples: usize, variants: usize) -> PyResult<Self> {
+            core::Source::from_rows(rows.to_vec(), samples, variants)
+                .map(Self::from)
+                .map_err(python_error)
+        }
+
+        #[staticmethod]
+        fn pack(task: &Task<'_>, counts: PyReadonlyArray2<'_, i8>) -> PyResult<Self> {
+            let counts = counts.as_array();
+            let count = |sample, variant| counts[[sample, variant]];
+            run(task, |_| core::Source::pack(counts.nrows(), counts.ncols(), count)).map(Self::from)
+        }
+
+        #[getter]
+        fn samples(&self) -> usize {
+            self.0.samples()
+        }
+
+        #[getter]
+        fn variants(&self) -> usize {
+            self.0.variants()
+        }
+
+        fn rows<'py>(&self, py: Python<'py>) -> Bound<'py, PyBytes> {
+            PyBytes::new(py, self.0.rows())
+        }
+    }
+
+    #[pyclass(frozen)]
+    pub struct View(pub core::View);
+
+    #[pymethods]
+    impl View {
+        /// `variants` counts through the sources, one after another; a negative one is absent.
+        #[new]
+        fn new(
+            sources: Vec<PyRef<'_, Source>>,
+            samples: PyReadonlyArray1<'_, u32>,
+            variants: PyReadonlyArray1<'_, i64>,
+            flipped: PyReadonlyArray1<'_, bool>,
+        ) -> PyResult<Self> {
+            let sources: Vec<_> = sources.iter().map(|source| source.0.clone()).collect();
+            let mut starts = vec![0];
+            for source in &sources {
+                starts.push(starts[starts.len() - 1] + source.variants() as i64);
+            }
+            let locate = |(&variant, &flipped): (&i64, &bool)| match starts
+                .partition_point(|&start| start <= variant)
+                .checked_sub(1)
+            {
+                None => VariantRef::Absent,
+                Some(source) => {
+                    let row = (variant - starts[source]) as u32;
+                    VariantRef::Stored { source: source as u32, row, flipped }
+                }
+            };
+            let variants =
+                variants.as_slice()?.iter().zip(flipped.as_slice()?).map(locate).collect();
+            core::View::new(sources, samples.as_slice()?.to_vec(), variants)
+                .map(Self)
+                .map_err(python_error)
+        }
+
+        fn to_counts<'py>(&self, task: &Task<'py>) -> PyResult<Matrix<'py, i8>> {
+            let counts = run(task, |job| self.0.to_counts(job))?;
+            Ok(matrix(task.py(), counts, [self.0.variants(), self.0.samples()]))
+        }
+
+        fn to_bed_rows<'py>(&self, task: &Task<'py>) -> PyResult<Vector<'py, u8>> {
+            Ok(run(task, |job| self.0.to_bed_rows(job))?.into_pyarray(task.py()))
+        }
+
+        fn count<'py>(
+            &self,
+            task: &Task<'py>,
+            masks: PyReadonlyArray2<'_, bool>,
+        ) -> PyResult<Matrix<'py, u32>> {
+            let masks = masks.as_array();
+            let rows = masks.rows().into_iter();
+            let masks: Vec<_> =
+                rows.map(|row| SampleMask::new(self.0.samples(), |s| row[s])).collect();
+            let counts = run(task, |job| count_view(&self.0, &masks, job))?;
+            Ok(matrix(task.py(), counts.into_flattened(), [self.0.variants(), 4 * masks.len()]))
+        }
+    }
+}

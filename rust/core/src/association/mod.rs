@@ -1,0 +1,1 @@
+//! Single-variant tests and haplotypes.

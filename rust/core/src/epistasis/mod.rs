@@ -1,0 +1,1 @@
+//! The forward likelihood-ratio search, and exhaustive scans of pairs and triples.

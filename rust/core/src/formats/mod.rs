@@ -1,0 +1,1 @@
+//! Readers that pack other formats as they stream.

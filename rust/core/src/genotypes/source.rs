@@ -1,0 +1,115 @@
+//! Genotypes at rest, in the variant-major coding of a PLINK .bed.
+
+use std::fs::File;
+use std::path::Path;
+
+use memmap2::Mmap;
+use rayon::prelude::*;
+
+use crate::{Error, Result, memory, require};
+
+pub const BED_MAGIC: [u8; 3] = [0x6c, 0x1b, 0x01];
+
+/// The bytes of one variant.
+pub const fn row_bytes(samples: usize) -> usize {
+    samples.div_ceil(4)
+}
+
+/// The two bits for a count of the effect allele; anything but 0, 1 or 2 is a missing call.
+#[inline(always)]
+pub const fn bed_code(count: i8) -> u8 {
+    match count {
+        0 => 0b11,
+        1 => 0b10,
+        2 => 0b00,
+        _ => 0b01,
+    }
+}
+
+enum Bytes {
+    Mapped(Mmap),
+    Owned(Vec<u8>),
+}
+
+pub struct Source {
+    bytes: Bytes,
+    samples: usize,
+    variants: usize,
+}
+
+impl Source {
+    /// Maps the rows that follow a .bed's three leading bytes.
+    pub fn map(path: &Path, samples: usize, variants: usize) -> Result<Self> {
+        let failed = |error| Error::Input(format!("{}: {error}", path.display()));
+        let file = File::open(path).map_err(failed)?;
+        // SAFETY: the map is only read, and any bytes are valid genotypes. As with every mapped
+        // file, another program must not shorten it meanwhile; our own writers rename instead.
+        let map = unsafe { Mmap::map(&file) }.map_err(failed)?;
+        let expected = BED_MAGIC.len() + row_bytes(samples) * variants;
+        require!(
+            map.len() == expected,
+            "{}: {samples} samples and {variants} variants need {expected} bytes, but the file \
+             has {}. It is truncated, or belongs to another .bim or .fam.",
+            path.display(),
+            map.len()
+        );
+        Ok(Self { bytes: Bytes::Mapped(map), samples, variants })
+    }
+
+    pub fn from_rows(rows: Vec<u8>, samples: usize, variants: usize) -> Result<Self> {
+        require!(
+            rows.len() == row_bytes(samples) * variants,
+            "{} bytes do not hold {samples} samples and {variants} variants",
+            rows.len()
+        );
+        Ok(Self { bytes: Bytes::Owned(rows), samples, variants })
+    }
+
+    /// Packs `count(sample, variant)`.
+    pub fn pack(
+        samples: usize,
+        variants: usize,
+        count: impl Fn(usize, usize) -> i8 + Sync,
+    ) -> Result<Self> {
+        // Bands of variants keep the reads of a sample-major matrix within a few cache lines.
+        const BAND: usize = 64;
+        let width = row_bytes(samples);
+        let mut rows = memory::zeroed::<u8>(width * variants)?;
+        rows.par_chunks_mut(width.max(1) * BAND).enumerate().for_each(|(band, rows)| {
+            for first in (0..width).step_by(BAND) {
+                for (row, variant) in rows.chunks_mut(width).zip(band * BAND..) {
+                    for (byte, place) in row[first..].iter_mut().zip(first..first + BAND) {
+                        let code = |slot: usize| {
+                            bed_code(count((4 * place + slot).min(samples - 1), variant))
+                        };
+                        *byte = code(0) | code(1) << 2 | code(2) << 4 | code(3) << 6;
+                    }
+                }
+            }
+        });
+        Self::from_rows(rows, samples, variants)
+    }
+
+    pub fn samples(&self) -> usize {
+        self.samples
+    }
+
+    pub fn variants(&self) -> usize {
+        self.variants
+    }
+
+    /// All rows. The bits past a row's last sample hold anything.
+    #[inline]
+    pub fn rows(&self) -> &[u8] {
+        match &self.bytes {
+            Bytes::Mapped(map) => &map[BED_MAGIC.len()..],
+            Bytes::Owned(rows) => rows,
+        }
+    }
+
+    #[inline]
+    pub fn row(&self, variant: usize) -> &[u8] {
+        let width = row_bytes(self.samples);
+        &self.rows()[variant * width..][..width]
+    }
+}

@@ -1,0 +1,28 @@
+//! Small random cohorts for unit tests.
+
+use rand::RngExt;
+
+use super::{MISSING, Source, View};
+use crate::random::stream;
+
+/// Sample counts on each side of a word, a vector and a 16-bit counter.
+pub const EDGE_SIZES: [usize; 7] = [1, 63, 64, 65, 511, 513, 70_001];
+
+/// Allele counts, one row for each variant.
+pub fn random_counts(samples: usize, variants: usize, missing: f64, seed: u64) -> Vec<Vec<i8>> {
+    let mut rng = stream(seed, "test counts", 0);
+    let mut variant = || {
+        let frequency = rng.random_range(0.05..0.95);
+        let mut call = || match rng.random_bool(missing) {
+            true => MISSING,
+            false => i8::from(rng.random_bool(frequency)) + i8::from(rng.random_bool(frequency)),
+        };
+        (0..samples).map(|_| call()).collect()
+    };
+    (0..variants).map(|_| variant()).collect()
+}
+
+pub fn view_of(counts: &[Vec<i8>]) -> View {
+    let source = Source::pack(counts[0].len(), counts.len(), |sample, row| counts[row][sample]);
+    View::whole(source.unwrap())
+}

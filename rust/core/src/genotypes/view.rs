@@ -1,0 +1,327 @@
+//! A choice of samples and variants from sources, and the one function that decodes it.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use bytemuck::cast_slice_mut;
+use fearless_simd::{prelude::*, u8x64, u32x16, u64x8};
+use rayon::prelude::*;
+
+use super::planes::lines_for;
+use super::samples::Selection;
+use super::{Line, MISSING, Planes, SampleMask, Source, row_bytes};
+use crate::{Job, Result, memory, require, vectorized};
+
+/// Where a view finds one variant.
+#[derive(Clone, Copy)]
+pub enum VariantRef {
+    /// `flipped` counts the other allele.
+    Stored { source: u32, row: u32, flipped: bool },
+    /// Missing in every sample.
+    Absent,
+}
+
+#[derive(Clone)]
+pub struct View {
+    sources: Vec<Arc<Source>>,
+    variants: Vec<VariantRef>,
+    samples: Arc<Samples>,
+}
+
+struct Samples {
+    stored: usize,
+    index: Vec<u32>,
+    selection: Selection,
+    everyone: SampleMask,
+}
+
+impl Samples {
+    fn new(index: Vec<u32>, stored: usize) -> Arc<Self> {
+        let selection = Selection::new(&index, stored);
+        let everyone = SampleMask::new(index.len(), |_| true);
+        Arc::new(Self { stored, index, selection, everyone })
+    }
+}
+
+impl View {
+    /// The sources must hold the same samples, in one order.
+    pub fn new(
+        sources: Vec<Arc<Source>>,
+        samples: Vec<u32>,
+        variants: Vec<VariantRef>,
+    ) -> Result<Self> {
+        require!(!sources.is_empty(), "a view needs a source");
+        let stored = sources[0].samples();
+        require!(sources.iter().all(|s| s.samples() == stored), "the sources differ in samples");
+        require!(samples.iter().all(|&s| (s as usize) < stored), "a sample index is out of range");
+        let exists = |variant: &VariantRef| match *variant {
+            VariantRef::Absent => true,
+            VariantRef::Stored { source, row, .. } => {
+                sources.get(source as usize).is_some_and(|s| (row as usize) < s.variants())
+            }
+        };
+        require!(variants.iter().all(exists), "a variant index is out of range");
+        Ok(Self { sources, variants, samples: Samples::new(samples, stored) })
+    }
+
+    pub fn whole(source: Source) -> Self {
+        let stored = |row| VariantRef::Stored { source: 0, row, flipped: false };
+        Self {
+            variants: (0..source.variants() as u32).map(stored).collect(),
+            samples: Samples::new((0..source.samples() as u32).collect(), source.samples()),
+            sources: vec![Arc::new(source)],
+        }
+    }
+
+    pub fn samples(&self) -> usize {
+        self.samples.index.len()
+    }
+
+    pub fn variants(&self) -> usize {
+        self.variants.len()
+    }
+
+    /// The mask of all this view's samples.
+    pub fn everyone(&self) -> &SampleMask {
+        &self.samples.everyone
+    }
+
+    /// Rising indices decode many times faster than others.
+    pub fn select_samples(&self, samples: impl IntoIterator<Item = usize>) -> Self {
+        let index = samples.into_iter().map(|sample| self.samples.index[sample]).collect();
+        Self { samples: Samples::new(index, self.samples.stored), ..self.clone() }
+    }
+
+    pub fn select_variants(&self, variants: impl IntoIterator<Item = usize>) -> Self {
+        let variants = variants.into_iter().map(|variant| self.variants[variant]).collect();
+        Self { sources: self.sources.clone(), variants, samples: self.samples.clone() }
+    }
+
+    /// Decodes some variants into `planes`, on this thread.
+    pub fn decode(
+        &self,
+        variants: impl ExactSizeIterator<Item = usize>,
+        planes: &mut Planes,
+    ) -> Result<()> {
+        planes.reshape(self.samples(), variants.len())?;
+        let variants: Vec<_> = variants.map(|variant| self.variants[variant]).collect();
+        self.decode_into(&variants, &mut planes.data);
+        Ok(())
+    }
+
+    /// A working copy of the whole view, decoded in parallel.
+    pub fn decode_all(&self, job: &Job) -> Result<Planes> {
+        let mut planes = Planes::default();
+        planes.reshape(self.samples(), self.variants())?;
+        let block = self.block_variants();
+        let blocks = planes.data.par_chunks_mut(2 * lines_for(self.samples()) * block);
+        blocks.zip(self.variants.par_chunks(block)).try_for_each(|(lines, variants)| {
+            self.decode_into(variants, lines);
+            job.check()
+        })?;
+        Ok(planes)
+    }
+
+    /// The number of variants whose planes fit well in a core's own cache.
+    pub fn block_variants(&self) -> usize {
+        (1024 / lines_for(self.samples())).clamp(4, 256)
+    }
+
+    /// Streams the view in parallel blocks of `block` variants, and returns what `kernel` makes of
+    /// each, in order. Each variant is one step of the job.
+    pub fn map_blocks<T: Send>(
+        &self,
+        block: usize,
+        job: &Job,
+        kernel: impl Fn(Range<usize>, &mut Planes) -> T + Sync,
+    ) -> Result<Vec<T>> {
+        job.expect(self.variants());
+        let firsts = (0..self.variants()).into_par_iter().step_by(block);
+        let results = firsts.map_init(Planes::default, |planes, first| {
+            let variants = first..(first + block).min(self.variants());
+            self.decode(variants.clone(), planes)?;
+            let result = kernel(variants, planes);
+            job.advance(planes.variants()).map(|()| result)
+        });
+        results.collect()
+    }
+
+    /// Allele counts, variant after variant.
+    pub fn to_counts(&self, job: &Job) -> Result<Vec<i8>> {
+        self.write_rows(self.samples(), job, |any, two, counts: &mut [i8]| {
+            for ((counts, &any), &two) in counts.chunks_mut(64).zip(any).zip(two) {
+                let mut word = [0; 64];
+                for (bit, count) in word.iter_mut().enumerate() {
+                    let (any, two) = ((any >> bit & 1) as i8, (two >> bit & 1) as i8);
+                    *count = if any < two { MISSING } else { any + two };
+                }
+                counts.copy_from_slice(&word[..counts.len()]);
+            }
+        })
+    }
+
+    /// The rows of a .bed, with zero padding.
+    pub fn to_bed_rows(&self, job: &Job) -> Result<Vec<u8>> {
+        let padding = 2 * (self.samples().next_multiple_of(4) - self.samples());
+        self.write_rows(row_bytes(self.samples()), job, |any, two, row: &mut [u8]| {
+            for ((bytes, &any), &two) in row.chunks_mut(16).zip(any).zip(two) {
+                let half = |shift: u32| !(spread(any >> shift) | spread(two >> shift) << 1);
+                let codes = u128::from(half(0)) | u128::from(half(32)) << 64;
+                bytes.copy_from_slice(&codes.to_le_bytes()[..bytes.len()]);
+            }
+            row[row.len() - 1] &= 0xff >> padding;
+        })
+    }
+
+    fn write_rows<T: bytemuck::Zeroable + Send>(
+        &self,
+        width: usize,
+        job: &Job,
+        write: impl Fn(&[u64], &[u64], &mut [T]) + Sync,
+    ) -> Result<Vec<T>> {
+        let mut rows = memory::zeroed(width * self.variants())?;
+        let block = self.block_variants();
+        let blocks = rows.par_chunks_mut(width.max(1) * block).enumerate();
+        blocks.try_for_each_init(Planes::default, |planes, (index, rows)| {
+            self.decode(index * block..index * block + rows.len() / width, planes)?;
+            vectorized!(_ => for (variant, row) in rows.chunks_mut(width).enumerate() {
+                let (any, two) = planes.variant(variant).words();
+                write(any, two, row);
+            });
+            job.check()
+        })?;
+        Ok(rows)
+    }
+
+    fn decode_into(&self, variants: &[VariantRef], lines: &mut [Line]) {
+        vectorized!(simd => self.decode_with(simd, variants, lines));
+    }
+
+    #[inline(always)]
+    fn decode_with<S: Simd>(&self, simd: S, variants: &[VariantRef], lines: &mut [Line]) {
+        let Samples { stored, selection, everyone, .. } = &*self.samples;
+        let is_whole = matches!(selection, Selection::All);
+        let mut full = vec![Line::default(); if is_whole { 0 } else { 2 * lines_for(*stored) }];
+        let everyone = &everyone.lines;
+        for (variant, planes) in variants.iter().zip(lines.chunks_mut(2 * everyone.len())) {
+            let (any, two) = planes.split_at_mut(everyone.len());
+            let VariantRef::Stored { source, row, flipped } = *variant else {
+                any.fill(Line::default());
+                two.copy_from_slice(everyone);
+                continue;
+            };
+            let row = self.sources[source as usize].row(row as usize);
+            if is_whole {
+                split_row(simd, row, any, two);
+                let last = everyone.len() - 1;
+                for line in [&mut any[last], &mut two[last]] {
+                    line.0 = (line.load(simd) & everyone[last].load(simd)).to_array();
+                }
+            } else {
+                let (full_any, full_two) = full.split_at_mut(lines_for(*stored));
+                split_row(simd, row, full_any, full_two);
+                selection.pick(simd, full_any, any);
+                selection.pick(simd, full_two, two);
+            }
+            if flipped {
+                for ((any, two), everyone) in any.iter_mut().zip(two).zip(everyone) {
+                    let (was_any, everyone) = (any.load(simd), everyone.load(simd));
+                    any.0 = (two.load(simd) ^ everyone).to_array();
+                    two.0 = (was_any ^ everyone).to_array();
+                }
+            }
+        }
+    }
+}
+
+/// The inverted low bit of a .bed code is `any`, and its inverted high bit is `two`.
+#[inline(always)]
+fn split_row<S: Simd>(simd: S, row: &[u8], any: &mut [Line], two: &mut [Line]) {
+    let (whole, rest) = row.as_chunks::<128>();
+    for ((codes, any), two) in whole.iter().zip(&mut *any).zip(&mut *two) {
+        split_codes(simd, codes, any, two);
+    }
+    if !rest.is_empty() {
+        let mut codes = [0; 128];
+        codes[..rest.len()].copy_from_slice(rest);
+        split_codes(simd, &codes, &mut any[whole.len()], &mut two[whole.len()]);
+    }
+}
+
+#[inline(always)]
+fn split_codes<S: Simd>(simd: S, codes: &[u8; 128], any: &mut Line, two: &mut Line) {
+    let low = unshuffle(simd, &codes[..64]);
+    let (even, odd) = low.deinterleave(unshuffle(simd, &codes[64..]));
+    even.store_slice(cast_slice_mut(&mut any.0));
+    odd.store_slice(cast_slice_mut(&mut two.0));
+}
+
+/// Inverts 64 bytes, and moves each word's even bits to its low half and its odd bits to the high.
+#[inline(always)]
+fn unshuffle<S: Simd>(simd: S, codes: &[u8]) -> u32x16<S> {
+    const SWAPS: [u64; 5] = [
+        0x2222_2222_2222_2222,
+        0x0c0c_0c0c_0c0c_0c0c,
+        0x00f0_00f0_00f0_00f0,
+        0x0000_ff00_0000_ff00,
+        0x0000_0000_ffff_0000,
+    ];
+    let mut bits: u64x8<S> = (!u8x64::from_slice(simd, codes)).bitcast();
+    for (step, mask) in SWAPS.into_iter().enumerate() {
+        let differing = (bits ^ (bits >> (1u32 << step))) & mask;
+        bits = bits ^ differing ^ (differing << (1u32 << step));
+    }
+    bits.bitcast()
+}
+
+/// Puts the low 32 bits in the even places.
+#[inline(always)]
+fn spread(bits: u64) -> u64 {
+    let mut bits = bits & 0xffff_ffff;
+    for width in [16, 8, 4, 2, 1] {
+        bits = (bits | bits << width) & (u64::MAX / ((1 << width) + 1));
+    }
+    bits
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::genotypes::testing::{EDGE_SIZES, random_counts, view_of};
+    use crate::simd::at_each_level;
+
+    #[test]
+    fn every_selection_decodes_to_its_counts() {
+        for samples in EDGE_SIZES {
+            let counts = random_counts(samples, 3, 0.1, 1);
+            let selections: [Vec<usize>; 5] = [
+                (0..samples).collect(),
+                (0..samples).filter(|sample| sample * sample % 7 != 1).collect(),
+                (0..samples).skip(1).collect(),
+                (0..samples).step_by(130).collect(),
+                (0..samples).rev().chain([0, 0]).collect(),
+            ];
+            at_each_level(|| {
+                for chosen in &selections {
+                    let view = view_of(&counts).select_samples(chosen.iter().copied());
+                    let picked = |row: &Vec<i8>| chosen.iter().map(|&s| row[s]).collect::<Vec<_>>();
+                    let expected: Vec<i8> = counts.iter().flat_map(picked).collect();
+                    let job = Job::default();
+                    assert_eq!(view.to_counts(&job).unwrap(), expected);
+                    let rows = view.to_bed_rows(&job).unwrap();
+                    let again = View::whole(Source::from_rows(rows, chosen.len(), 3).unwrap());
+                    assert_eq!(again.to_counts(&job).unwrap(), expected);
+                }
+            });
+        }
+    }
+
+    #[test]
+    fn flipped_and_absent_variants() {
+        let mut view = view_of(&[vec![0, 1, 2, MISSING, 0]]);
+        let flipped = VariantRef::Stored { source: 0, row: 0, flipped: true };
+        view.variants = vec![flipped, VariantRef::Absent];
+        let counts = view.to_counts(&Job::default()).unwrap();
+        assert_eq!(counts, [2, 1, 0, -1, 2, -1, -1, -1, -1, -1]);
+    }
+}

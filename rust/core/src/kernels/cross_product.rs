@@ -1,0 +1,1 @@
+//! The transposed genotypes times a dense matrix: one sum per variant and column.

@@ -1,0 +1,6 @@
+//! The inner loops that several methods share.
+
+pub mod counts;
+pub mod cross_product;
+pub mod product;
+pub mod tables;

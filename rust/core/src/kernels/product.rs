@@ -1,0 +1,1 @@
+//! The genotypes times a dense matrix: one sum per sample and column.

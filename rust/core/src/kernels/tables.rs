@@ -1,0 +1,1 @@
+//! Joint genotype counts of several variants.

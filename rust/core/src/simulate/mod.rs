@@ -1,0 +1,1 @@
+//! Samplers of genotypes and outcomes.

@@ -1,0 +1,1 @@
+//! Linkage disequilibrium, kinship and principal components.
