@@ -1,0 +1,85 @@
+"""The unpenalised refit of a few selected variants, with backward selection by AIC."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from genoprofile.display import counted
+from genoprofile.errors import InputError
+from genoprofile.logistic import fit_logistic
+from genoprofile.methods.base import Training
+from genoprofile.methods.weights import Weights
+from genoprofile.runtime import require_memory
+
+MOST_VARIANTS = 500
+# By AIC a variant earns its place if it takes more than this off the deviance.
+AIC_COST = 2.0
+
+
+def refit_stepwise(
+    training: Training, penalized: Weights
+) -> tuple[Weights, dict[str, NDArray[np.float64]], str]:
+    """The new weights, columns for the variants that are left, and a note."""
+    is_case, covariates = training.is_case, training.design.shape[1]
+    selected = len(penalized.variants)
+    if selected > MOST_VARIANTS:
+        raise InputError(
+            f"refit=True takes at most {MOST_VARIANTS} variants, and this prior selects "
+            f"{selected:,}. Use a sparser prior, or leave out the refit."
+        )
+    require_memory(32 * len(is_case) * (covariates + selected), "The unpenalised refit")
+    genotypes = training.cohort.genotypes.take_variants(penalized.variants)
+    counts = np.ma.masked_less(genotypes.to_numpy(training.threads), 0)
+    means = counts.sum(axis=0).filled(0) / counts.count(axis=0)
+    design = np.column_stack([training.design, (counts - means).filled(0)])
+
+    kept, firth = _independent(design), False
+    while True:
+        fit = fit_logistic(design[:, kept], is_case, firth=firth)
+        if not (fit.converged or firth):
+            firth = True
+            continue
+        needed = _needed(fit.weights, fit.covariance[1:, 1:], covariates)
+        if needed.all():
+            break
+        kept = kept[needed]
+
+    places, weights = kept[covariates:] - covariates, fit.weights[covariates:]
+    dense = np.append(fit.intercept - weights @ means[places], fit.weights[:covariates])
+    note = (
+        f"Refitted without a penalty, keeping {len(places):,} of {counted(selected, 'variant')}."
+        + (" The classes are separated, so Firth's correction was used." if firth else "")
+    )
+    columns = {"penalized_weight": penalized.terms[places, 0]}
+    return Weights(penalized.variants[places], weights[:, None], dense), columns, note
+
+
+def _independent(centred: NDArray[np.float64]) -> NDArray[np.intp]:
+    """The columns that do not follow from earlier ones."""
+    products = centred.T @ centred
+    squares, kept = products.diagonal().copy(), []
+    for column in range(len(products)):
+        if products[column, column] > 1e-9 * squares[column]:
+            kept.append(column)
+            products -= np.outer(products[column], products[column]) / products[column, column]
+    return np.array(kept, dtype=np.intp)
+
+
+def _needed(
+    weights: NDArray[np.float64], covariance: NDArray[np.float64], fixed: int
+) -> NDArray[np.bool]:
+    """Drops the weakest column after the first `fixed` while that lowers the AIC.
+
+    Wald statistics stand in for the deviances. They agree closely for columns this weak, and each
+    removal updates them without a new fit.
+    """
+    needed = np.ones(len(weights), dtype=bool)
+    while len(places := np.flatnonzero(needed)[fixed:]):
+        statistics = weights[places] ** 2 / covariance.diagonal()[places]
+        if statistics.min() >= AIC_COST:
+            break
+        weakest = places[np.argmin(statistics)]
+        slopes = covariance[weakest] / covariance[weakest, weakest]
+        weights = weights - slopes * weights[weakest]
+        covariance = covariance - np.outer(slopes, covariance[weakest])
+        needed[weakest] = False
+    return needed

@@ -1,0 +1,168 @@
+//! A few correlated terms that move together.
+//!
+//! Coordinate descent crawls along terms in strong linkage disequilibrium, or along the collinear
+//! codings of one variant. Here it crawls on their small Gram matrix and not on the samples.
+
+use super::lanes::{Column, Values};
+use super::problem::{Decoded, Problem, Term};
+use crate::Result;
+
+pub const MOST_MEMBERS: usize = 8;
+const MOST_ROUNDS: usize = 200;
+
+/// A term of the working set.
+#[derive(Clone)]
+pub struct Member {
+    pub term: Term,
+    pub coefficient: f64,
+    /// The coefficient that the log odds were last computed with.
+    pub committed: f64,
+    /// The coefficient one step back along the path.
+    pub earlier: f64,
+    /// The penalty is `lasso |b| + ridge b^2 / 2`.
+    pub lasso: f64,
+    pub ridge: f64,
+    /// The loss's downward slope, when last seen.
+    pub gradient: f64,
+    /// Moving along the term less its weighted mean leaves the best intercept unchanged.
+    mean: f64,
+}
+
+impl Member {
+    pub fn new(term: Term, [lasso, ridge]: [f64; 2]) -> Self {
+        let (coefficient, committed, earlier) = (0.0, 0.0, 0.0);
+        Self { term, coefficient, committed, earlier, lasso, ridge, gradient: 0.0, mean: 0.0 }
+    }
+
+    pub fn penalty(&self, coefficient: f64) -> f64 {
+        match coefficient == 0.0 {
+            true => 0.0,
+            false => self.lasso * coefficient.abs() + self.ridge * coefficient * coefficient / 2.0,
+        }
+    }
+
+    /// How far the optimality condition is from holding.
+    fn violation(&self) -> f64 {
+        let slope = self.gradient - self.ridge * self.coefficient;
+        match self.coefficient == 0.0 {
+            true => (slope.abs() - self.lasso).max(0.0),
+            false => (slope - self.lasso.copysign(self.coefficient)).abs(),
+        }
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Cluster {
+    pub members: Vec<Member>,
+    /// Weighted and centred: the lower triangle, row by row, as far as it has been computed.
+    gram: Vec<f64>,
+}
+
+const fn triangle(rows: usize) -> usize {
+    rows * (rows + 1) / 2
+}
+
+/// The quadratic approximation of the loss that a cluster moves on.
+#[derive(Clone)]
+pub struct Quadratic {
+    pub weights: Values,
+    pub total_weight: f64,
+    pub residuals: Values,
+}
+
+impl Cluster {
+    fn gram(&self, row: usize, column: usize) -> f64 {
+        self.gram[triangle(row.max(column)) + row.min(column)]
+    }
+
+    /// To be called when the weights change.
+    pub fn forget_gram(&mut self) {
+        self.gram.clear();
+    }
+
+    pub fn retain(&mut self, keep: impl Fn(&Member) -> bool) {
+        if self.members.iter().all(&keep) {
+            return;
+        }
+        let known = |&row: &usize| triangle(row) < self.gram.len() && keep(&self.members[row]);
+        let rows: Vec<usize> = (0..self.members.len()).filter(known).collect();
+        let pairs =
+            rows.iter().enumerate().flat_map(|(i, &a)| rows[..=i].iter().map(move |&b| (a, b)));
+        self.gram = pairs.map(|(row, column)| self.gram(row, column)).collect();
+        self.members.retain(keep);
+    }
+
+    /// Minimises over the members, moving the intercept with them. Returns the worst violation that
+    /// it found. A zero stays while its violation is under half the tolerance, so that rounding
+    /// gives no weight to the copy of a working term.
+    pub fn descend(
+        &mut self,
+        problem: &Problem,
+        quadratic: &mut Quadratic,
+        intercept: &mut f64,
+        tolerance: f64,
+    ) -> Result<f64> {
+        let mut decoded: [Option<Decoded>; MOST_MEMBERS] = Default::default();
+        for (decoded, member) in decoded.iter_mut().zip(&self.members) {
+            *decoded = Some(problem.decode(&member.term)?);
+        }
+        let column = |place: usize, member: &Member| -> Column {
+            member.term.column(decoded[place].as_ref().expect("each member was decoded"))
+        };
+        let Quadratic { weights, total_weight, residuals } = quadratic;
+        let mut worst = 0f64;
+        for row in 0..self.members.len() {
+            let own = column(row, &self.members[row]);
+            if triangle(row) == self.gram.len() {
+                let [sum, squares] = own.moments(weights);
+                for (place, other) in self.members[..row].iter().enumerate() {
+                    self.gram.push(own.cross(&column(place, other), weights) - sum * other.mean);
+                }
+                self.members[row].mean = sum / *total_weight;
+                // The margin covers rounding, which could otherwise make the matrix indefinite.
+                self.gram.push(squares * (1.0 + 2e-6) - sum * sum / *total_weight + 1e-20);
+            }
+            let member = &mut self.members[row];
+            member.gradient = own.shifted(member.mean, 1.0).dot(residuals);
+            worst = worst.max(member.violation());
+        }
+        let before: [f64; MOST_MEMBERS] =
+            std::array::from_fn(|place| self.members.get(place).map_or(0.0, |m| m.coefficient));
+        self.minimise(tolerance);
+        for (place, member) in self.members.iter().enumerate() {
+            let change = member.coefficient - before[place];
+            if change != 0.0 {
+                column(place, member)
+                    .shifted(member.mean, -change)
+                    .add_weighted_to(weights, residuals);
+                *intercept -= change * member.mean;
+            }
+        }
+        Ok(worst)
+    }
+
+    fn minimise(&mut self, tolerance: f64) {
+        for _ in 0..MOST_ROUNDS {
+            let mut is_settled = true;
+            for row in 0..self.members.len() {
+                let curvature = self.gram(row, row);
+                let member = &mut self.members[row];
+                let least = if member.coefficient == 0.0 { 0.5 } else { 0.1 };
+                if member.violation() <= least * tolerance {
+                    continue;
+                }
+                let pull = member.gradient + curvature * member.coefficient;
+                let size = (pull.abs() - member.lasso).max(0.0) / (curvature + member.ridge);
+                let change = size.copysign(pull) - member.coefficient;
+                member.coefficient = size.copysign(pull);
+                for other in 0..self.members.len() {
+                    self.members[other].gradient -= change * self.gram(row, other);
+                }
+                is_settled = false;
+            }
+            if is_settled {
+                return;
+            }
+        }
+    }
+}
