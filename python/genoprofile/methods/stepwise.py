@@ -32,16 +32,19 @@ def refit_stepwise(
     means = counts.sum(axis=0).filled(0) / counts.count(axis=0)
     design = np.column_stack([training.design, (counts - means).filled(0)])
 
-    kept, firth = _independent(design), False
+    kept = _independent(design)
+    fit = fit_logistic(design[:, kept], is_case)
+    if firth := not fit.converged:
+        fit = fit_logistic(design[:, kept], is_case, firth=True)
     while True:
-        fit = fit_logistic(design[:, kept], is_case, firth=firth)
-        if not (fit.converged or firth):
-            firth = True
-            continue
-        needed = _needed(fit.weights, fit.covariance[1:, 1:], covariates)
-        if needed.all():
+        for dropped in _removals(fit.weights, fit.covariance[1:, 1:], covariates):
+            rest = np.delete(kept, dropped)
+            smaller = fit_logistic(design[:, rest], is_case, firth=firth)
+            if 2 * (fit.log_likelihood - smaller.log_likelihood) < AIC_COST * len(dropped):
+                kept, fit = rest, smaller
+                break
+        else:
             break
-        kept = kept[needed]
 
     places, weights = kept[covariates:] - covariates, fit.weights[covariates:]
     dense = np.append(fit.intercept - weights @ means[places], fit.weights[:covariates])
@@ -64,22 +67,23 @@ def _independent(centred: NDArray[np.float64]) -> NDArray[np.intp]:
     return np.array(kept, dtype=np.intp)
 
 
-def _needed(
+def _removals(
     weights: NDArray[np.float64], covariance: NDArray[np.float64], fixed: int
-) -> NDArray[np.bool]:
-    """Drops the weakest column after the first `fixed` while that lowers the AIC.
+) -> list[list[int]]:
+    """The sets of columns, after the first `fixed`, whose removal is worth a trial fit.
 
-    Wald statistics stand in for the deviances. They agree closely for columns this weak, and each
-    removal updates them without a new fit.
+    Wald statistics need no fit. First come all the columns that they find clearly idle, one after
+    another; then each doubtful column alone, the weakest first.
     """
-    needed = np.ones(len(weights), dtype=bool)
-    while len(places := np.flatnonzero(needed)[fixed:]):
-        statistics = weights[places] ** 2 / covariance.diagonal()[places]
-        if statistics.min() >= AIC_COST:
-            break
-        weakest = places[np.argmin(statistics)]
+    places = np.arange(fixed, len(weights))
+    statistics = weights[places] ** 2 / covariance.diagonal()[places]
+    singles = [[fixed + int(i)] for i in np.argsort(statistics) if statistics[i] < 1.5 * AIC_COST]
+    idle: list[int] = []
+    while len(places) and statistics.min() < 0.75 * AIC_COST:
+        idle.append(weakest := int(places[np.argmin(statistics)]))
         slopes = covariance[weakest] / covariance[weakest, weakest]
         weights = weights - slopes * weights[weakest]
         covariance = covariance - np.outer(slopes, covariance[weakest])
-        needed[weakest] = False
-    return needed
+        places = places[places != weakest]
+        statistics = weights[places] ** 2 / covariance.diagonal()[places]
+    return [idle, *singles] if len(idle) > 1 else singles

@@ -206,6 +206,7 @@ fn expand<S: Simd>(simd: S, calls: Calls, first: usize, part: Part, bytes: &mut 
 
 /// Adds the product of every row with every digit, holding all the sums in registers.
 #[inline(always)]
+#[allow(clippy::needless_range_loop, reason = "iterators over arrays send the sums to memory")]
 fn multiply<B: ByteUnit, const TILE: usize>(
     unit: B,
     calls: [&[Line]; ROWS],
@@ -214,20 +215,25 @@ fn multiply<B: ByteUnit, const TILE: usize>(
 ) {
     let steps = cast_slice::<_, B::Vector>(calls[0]).len();
     let (mut left, mut right) = ([&[][..]; ROWS], [&[][..]; TILE]);
-    for (vectors, lines) in left.iter_mut().zip(calls).chain(right.iter_mut().zip(digits)) {
+    for (vectors, lines) in left.iter_mut().zip(&calls) {
+        *vectors = &cast_slice::<_, B::Vector>(lines)[..steps];
+    }
+    for (vectors, lines) in right.iter_mut().zip(&digits) {
         *vectors = &cast_slice::<_, B::Vector>(lines)[..steps];
     }
     let mut sums = [[<B::Sum as bytemuck::Zeroable>::zeroed(); ROWS]; TILE];
     for step in 0..steps {
-        for (sums, digits) in sums.iter_mut().zip(right) {
-            for (sum, calls) in sums.iter_mut().zip(left) {
-                *sum = unit.add_products(*sum, calls[step], digits[step]);
+        for digit in 0..TILE {
+            for row in 0..ROWS {
+                sums[digit][row] =
+                    unit.add_products(sums[digit][row], left[row][step], right[digit][step]);
             }
         }
     }
-    for (exact, sums) in exact.iter_mut().zip(sums) {
-        for (exact, total) in exact.iter_mut().zip(unit.totals(sums)) {
-            *exact += i64::from(total);
+    for digit in 0..TILE {
+        let totals = unit.totals(sums[digit]);
+        for row in 0..ROWS {
+            exact[digit][row] += i64::from(totals[row]);
         }
     }
 }
@@ -252,13 +258,16 @@ impl ByteUnit for Portable {
     type Sum = [i16; 16];
 
     #[inline(always)]
-    fn add_products(self, sum: [i16; 16], calls: [i8; 16], digits: [i8; 16]) -> [i16; 16] {
-        std::array::from_fn(|lane| sum[lane] + i16::from(calls[lane]) * i16::from(digits[lane]))
+    fn add_products(self, mut sum: [i16; 16], calls: [i8; 16], digits: [i8; 16]) -> [i16; 16] {
+        for lane in 0..16 {
+            sum[lane] += i16::from(calls[lane]) * i16::from(digits[lane]);
+        }
+        sum
     }
 
     #[inline(always)]
     fn totals(self, sums: [[i16; 16]; ROWS]) -> [i32; ROWS] {
-        sums.map(|sum| sum.into_iter().map(i32::from).sum())
+        sums.map(|sum| sum.iter().map(|&lane| i32::from(lane)).sum())
     }
 }
 
@@ -290,7 +299,8 @@ mod x86 {
 
         #[inline(always)]
         fn totals(self, sums: [[i32; 16]; ROWS]) -> [i32; ROWS] {
-            let [a, b, c, d] = sums.map(|sum| wide(self, sum));
+            let (a, b) = (wide(self, sums[0]), wide(self, sums[1]));
+            let (c, d) = (wide(self, sums[2]), wide(self, sums[3]));
             // SAFETY: as above.
             cast(unsafe {
                 let ab = _mm512_add_epi32(_mm512_unpacklo_epi32(a, b), _mm512_unpackhi_epi32(a, b));

@@ -162,8 +162,9 @@ impl<'a> Descent<'a> {
             if drift.largest() > if step % 4 == 0 { STALE / 25.0 } else { STALE } {
                 self.weigh();
             }
+            let rounding = self.attainable(0.0) * (self.homes.len() as f64).sqrt();
             // A gradient feels only the part of the residuals' error that lies along its term.
-            if violation <= tolerance && misjudged <= 5.0 * tolerance {
+            if violation <= tolerance && misjudged <= 5.0 * tolerance + rounding {
                 self.converged = true;
                 break;
             }

@@ -186,6 +186,7 @@ impl Column<'_> {
     }
 
     /// The column with each value `x` changed to `scale * (x - centre)`.
+    #[inline]
     pub fn shifted(self, centre: f64, scale: f64) -> Self {
         Self { table: self.table.map(|x| (scale * (f64::from(x) - centre)) as f32), ..self }
     }
@@ -197,7 +198,7 @@ impl Column<'_> {
                 let mut reader = self.reader(simd, line);
                 for values in values.as_chunks::<4>().0 {
                     let ([a, b], [c, d]) = (reader.next(), reader.next());
-                    for (index, x) in [a, b, c, d].into_iter().enumerate() {
+                    for (index, &x) in [a, b, c, d].iter().enumerate() {
                         sums[index] = x.mul_add(values[index].load(simd), sums[index]);
                     }
                 }
@@ -214,7 +215,7 @@ impl Column<'_> {
                 let mut reader = self.reader(simd, line);
                 for weights in weights.as_chunks::<4>().0 {
                     let ([a, b], [c, d]) = (reader.next(), reader.next());
-                    for (index, x) in [a, b, c, d].into_iter().enumerate() {
+                    for (index, &x) in [a, b, c, d].iter().enumerate() {
                         let weighted = x * weights[index].load(simd);
                         first[index] += weighted;
                         second[index] = weighted.mul_add(x, second[index]);
@@ -234,7 +235,7 @@ impl Column<'_> {
                 for weights in weights.as_chunks::<4>().0 {
                     let ([a, b], [c, d]) = (left.next(), left.next());
                     let ([e, f], [g, h]) = (right.next(), right.next());
-                    for (index, product) in [a * e, b * f, c * g, d * h].into_iter().enumerate() {
+                    for (index, product) in [a * e, b * f, c * g, d * h].iter().enumerate() {
                         sums[index] = product.mul_add(weights[index].load(simd), sums[index]);
                     }
                 }
@@ -247,8 +248,8 @@ impl Column<'_> {
         vectorized!(simd => for (line, sums) in sums.lines_mut().iter_mut().enumerate() {
             let mut reader = self.reader(simd, line);
             for sums in sums.as_chunks_mut::<2>().0 {
-                for (sum, x) in sums.iter_mut().zip(reader.next()) {
-                    sum.store(sum.load(simd) + x);
+                for (index, &x) in reader.next().iter().enumerate() {
+                    sums[index].store(sums[index].load(simd) + x);
                 }
             }
         });
@@ -260,7 +261,7 @@ impl Column<'_> {
             let mut reader = self.reader(simd, line);
             let pairs = sums.as_chunks_mut::<2>().0.iter_mut().zip(weights.as_chunks::<2>().0);
             for (sums, weights) in pairs {
-                for (index, x) in reader.next().into_iter().enumerate() {
+                for (index, x) in reader.next().iter().enumerate() {
                     sums[index].store(x.mul_add(weights[index].load(simd), sums[index].load(simd)));
                 }
             }

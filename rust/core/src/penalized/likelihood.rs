@@ -79,7 +79,7 @@ fn odds_of_rarer<S: Simd>(log_odds: f32x16<S>) -> f32x16<S> {
     let rounded = exponent.mul_add(LOG2_E, ROUNDER);
     let rest = (rounded - ROUNDER).mul_add(-LN_2, exponent);
     let mut series = f32x16::splat(log_odds.token(), 1.0 / 5040.0);
-    for factorial in [720.0, 120.0, 24.0, 6.0, 2.0, 1.0, 1.0f32] {
+    for factorial in &[720.0, 120.0, 24.0, 6.0, 2.0, 1.0, 1.0f32] {
         series = series.mul_add(rest, 1.0 / factorial);
     }
     series * f32x16::from_bits(rounded.to_bits() << 23u32)
@@ -90,7 +90,7 @@ fn odds_of_rarer<S: Simd>(log_odds: f32x16<S>) -> f32x16<S> {
 fn ln_one_plus<S: Simd>(x: f32x16<S>) -> f32x16<S> {
     let ratio = x / (x + 2.0);
     let mut series = f32x16::splat(x.token(), 2.0 / 13.0);
-    for odd in [11.0, 9.0, 7.0, 5.0, 3.0, 1.0f32] {
+    for odd in &[11.0, 9.0, 7.0, 5.0, 3.0, 1.0f32] {
         series = series.mul_add(ratio * ratio, 2.0 / odd);
     }
     series * ratio

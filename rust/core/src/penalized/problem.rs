@@ -89,6 +89,7 @@ pub(super) struct Term {
 }
 
 impl Term {
+    #[inline]
     pub fn column<'a>(&self, planes: &'a Planes) -> Column<'a> {
         Column { calls: planes.variant(0), table: self.table }
     }
@@ -136,8 +137,10 @@ impl<'a> Problem<'a> {
         self.factors.len()
     }
 
+    #[inline]
     fn scale(&self, variant: usize, kind: usize) -> Scale {
-        let [zero, one, two, _] = self.counts[variant].map(f64::from);
+        let [zero, one, two, _] = self.counts[variant];
+        let (zero, one, two) = (f64::from(zero), f64::from(one), f64::from(two));
         let worth @ [of_one, of_two] = WORTH[kind];
         let mean = (one * of_one + two * of_two) / (zero + one + two).max(1.0);
         let squares =

@@ -1,0 +1,102 @@
+"""Penalised regression beside bigstatsr: fitted to the first 80% of samples, tested on the rest.
+
+    python benches/peers_penalized.py [WORKLOAD ...] [--no-peer]
+
+The times are of the fit alone, so bigstatsr's conversion of the .bed is not counted against it.
+The workload `wide` (5,000 x 420,000) compares the sparse priors with our own lasso.
+"""
+
+import json
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+import genoprofile as gp
+from harness import RSCRIPT, THREADS, WORKLOADS, print_table, run, workload
+
+WORKLOADS["wide"] = "6250 420000 --seed 5"
+METHODS = {
+    "lasso": gp.PenalizedRegression(),
+    "lasso, triple coding": gp.PenalizedRegression(coding="triple"),
+    "GeneRaVE": gp.GeneRaVE(),
+    "HyperLasso": gp.HyperLasso(),
+}
+BIGSTATSR = """
+arguments <- commandArgs(TRUE)
+suppressMessages(library(bigsnpr))
+options(bigstatsr.check.parallel.blas = FALSE)
+cores <- as.integer(arguments[3])
+study <- snp_attach(snp_readBed(arguments[1], arguments[2]))
+G <- study$genotypes
+if (sum(big_counts(G)[4, ]) > 0) G <- snp_fastImputeSimple(G, "mean2", ncores = cores)
+y <- study$fam$affection - 1
+train <- seq_len(floor(0.8 * length(y)))
+test <- setdiff(seq_along(y), train)
+set.seed(1)
+took <- system.time(fit <- big_spLogReg(G, y[train], ind.train = train, ncores = cores))
+cat(sprintf('{"seconds": %f, "auc": %f, "variants": %d}\n', took[["elapsed"]],
+            AUC(predict(fit, G, ind.row = test), y[test]), summary(fit)$nb_var))
+"""
+
+
+def fit_here(name: str, job: str) -> None:
+    cohort = gp.read(workload(name).with_suffix(".bed"))
+    is_training = np.arange(cohort.shape[0]) < int(0.8 * cohort.shape[0])
+    training = cohort.filter_samples(is_training)
+    start = time.perf_counter()
+    model = METHODS[job].fit(training, threads=THREADS)
+    seconds = time.perf_counter() - start
+    auc = gp.evaluate(model, cohort.filter_samples(~is_training)).auc
+    print(json.dumps({"seconds": seconds, "auc": auc, "variants": len(model.variants)}))
+
+
+def measure(command: list[object], **environment: str) -> dict[str, float]:
+    if (result := run(command, **environment)) is None:
+        return {}
+    line = next(line for line in result.output.splitlines() if line.startswith('{"seconds"'))
+    return {**json.loads(line), "memory": result.private_mb}
+
+
+def bigstatsr(name: str) -> dict[str, float]:
+    with tempfile.TemporaryDirectory() as folder:
+        script = Path(folder, "fit.R")
+        script.write_text(BIGSTATSR)
+        bed = workload(name).with_suffix(".bed")
+        return measure([RSCRIPT, script, bed, Path(folder, "matrix"), THREADS])
+
+
+def compare(name: str, with_peer: bool) -> list[dict[str, object]]:
+    workload(name)
+    peer = bigstatsr(name) if with_peer and name != "wide" else {}
+    peer_name, rows = "bigstatsr", []
+    for job in METHODS:
+        command: list[object] = [sys.executable, __file__, "--fit", name, job]
+        ours, avx2 = measure(command), measure(command, GENOPROFILE_SIMD="avx2")
+        row: dict[str, object] = {
+            "job": job,
+            "input": name,
+            "peer": (peer and peer_name) or None,
+            "peer s": peer.get("seconds"),
+            "our s": ours["seconds"],
+            "ratio": peer["seconds"] / ours["seconds"] if peer else None,
+            "AVX2 ratio": peer["seconds"] / avx2["seconds"] if peer else None,
+            "private MB": ours["memory"],
+            "peer AUC": f"{peer['auc']:.4f}" if peer else None,
+            "our AUC": f"{ours['auc']:.4f}",
+            "variants": ours["variants"],
+        }
+        rows.append(row)
+        if job == "lasso":
+            peer_name, peer = "our lasso", ours
+    return rows
+
+
+if __name__ == "__main__":
+    if sys.argv[1:2] == ["--fit"]:
+        fit_here(*sys.argv[2:])
+    else:
+        names = [word for word in sys.argv[1:] if word != "--no-peer"] or ["mid"]
+        print_table([row for name in names for row in compare(name, "--no-peer" not in sys.argv)])
