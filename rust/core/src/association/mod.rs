@@ -1,1 +1,9 @@
-//! Single-variant tests and haplotypes.
+//! Tests of single variants, and haplotypes of a few.
+
+pub mod chi_square;
+pub mod estimate;
+pub mod exact;
+pub mod haplotypes;
+mod newton;
+pub mod regression;
+pub mod tables;

@@ -2,10 +2,14 @@
 
 mod cholesky;
 
+use std::borrow::Cow;
+
 pub use cholesky::Cholesky;
 
 const MAX_STEPS: usize = 60;
 const TOLERANCE: f64 = 1e-8;
+/// The rows that are worked on together, in the cache.
+const TILE: usize = 256;
 
 pub struct Problem<'a> {
     /// The design's columns, one of them ones if there is to be an intercept.
@@ -29,7 +33,8 @@ pub struct Fit {
 
 struct Point {
     coefficients: Vec<f64>,
-    risks: Vec<f64>,
+    /// The risks, the residuals and the weights.
+    rows: [Vec<f64>; 3],
     information: Cholesky,
     log_likelihood: f64,
     objective: f64,
@@ -43,69 +48,88 @@ pub fn sigmoid(log_odds: f64) -> f64 {
 impl Problem<'_> {
     /// `None` if the columns are collinear.
     pub fn fit(&self) -> Option<Fit> {
-        let mut point = self.evaluate(vec![0.0; self.columns.len()])?;
-        let mut converged = false;
-        for _ in 0..MAX_STEPS {
+        self.fit_from(vec![0.0; self.columns.len()], None)
+    }
+
+    /// From a guess. With `people`, each row stands for so many.
+    pub fn fit_from(&self, start: Vec<f64>, people: Option<&[f64]>) -> Option<Fit> {
+        let mut point = self.evaluate(start, people)?;
+        // With the plain information in place of the true curvature, Firth's steps shrink slowly.
+        for _ in 0..if self.firth { 4 * MAX_STEPS } else { MAX_STEPS } {
             let step = self.newton_step(&point);
-            converged = step.iter().all(|change| change.abs() < TOLERANCE);
+            let length = step.iter().fold(0.0f64, |longest, change| longest.max(change.abs()));
+            if length < TOLERANCE {
+                return Some(point.into_fit(true));
+            }
             let floor = point.objective - 1e-12 * point.objective.abs();
             let mut trials = (0..20).filter_map(|halvings| {
                 let moved = point.coefficients.iter().zip(&step);
-                self.evaluate(moved.map(|(at, by)| at + by * 0.5f64.powi(halvings)).collect())
+                let moved = moved.map(|(at, by)| at + by * 0.5f64.powi(halvings));
+                self.evaluate(moved.collect(), people)
             });
-            match (!converged).then(|| trials.find(|trial| trial.objective >= floor)).flatten() {
+            match trials.find(|trial| trial.objective >= floor) {
                 Some(better) => point = better,
                 None => break,
             }
         }
-        Some(Fit {
-            covariance: point.information.inverse(),
-            coefficients: point.coefficients,
-            log_likelihood: point.log_likelihood,
-            converged,
-        })
+        Some(point.into_fit(false))
     }
 
-    fn evaluate(&self, coefficients: Vec<f64>) -> Option<Point> {
-        let size = self.columns.len();
-        let mut log_odds = vec![0.0; self.is_case.len()];
-        for (column, coefficient) in self.columns.iter().zip(&coefficients) {
-            log_odds.iter_mut().zip(*column).for_each(|(sum, x)| *sum += coefficient * x);
+    /// One full step, with the covariance where it began. From a null fit it gives the score test.
+    pub fn step_from(&self, start: Vec<f64>) -> Option<Fit> {
+        let mut point = self.evaluate(start, None)?;
+        let step = self.newton_step(&point);
+        point.coefficients.iter_mut().zip(step).for_each(|(value, by)| *value += by);
+        Some(point.into_fit(false))
+    }
+
+    fn evaluate(&self, coefficients: Vec<f64>, people: Option<&[f64]>) -> Option<Point> {
+        let (size, rows) = (self.columns.len(), self.is_case.len());
+        let mut risks = vec![0.0; rows];
+        for (column, &coefficient) in self.columns.iter().zip(&coefficients) {
+            add_multiple(&mut risks, coefficient, column);
         }
-        let loss = |(&x, &case): (&f64, &bool)| {
-            let against = if case { -x } else { x };
-            against.max(0.0) + (-against.abs()).exp().ln_1p()
-        };
-        let log_likelihood = -log_odds.iter().zip(self.is_case).map(loss).sum::<f64>();
-        let risks: Vec<f64> = log_odds.into_iter().map(sigmoid).collect();
-        let mut matrix = vec![0.0; size * size];
-        for (row, column) in self.columns.iter().enumerate() {
-            let weighted: Vec<f64> =
-                column.iter().zip(&risks).map(|(x, p)| x * p * (1.0 - p)).collect();
-            for other in 0..=row {
-                matrix[row * size + other] = dot(&weighted, self.columns[other]);
+        let (mut residuals, mut weights) = (vec![0.0; rows], vec![0.0; rows]);
+        let mut log_likelihood = 0.0;
+        for (row, (value, &case)) in risks.iter_mut().zip(self.is_case).enumerate() {
+            let (people, odds) = (people.map_or(1.0, |people| people[row]), (-value.abs()).exp());
+            let against = if case { -*value } else { *value };
+            log_likelihood -= people * (against.max(0.0) + odds.ln_1p());
+            let (likelier, rarer) = (1.0 / (1.0 + odds), odds / (1.0 + odds));
+            let miss = if against > 0.0 { likelier } else { rarer };
+            residuals[row] = if case { people * miss } else { -people * miss };
+            weights[row] = people * likelier * rarer;
+            *value = if *value > 0.0 { likelier } else { rarer };
+        }
+        let (mut matrix, mut weighted) = (vec![0.0; size * size], vec![0.0; rows.min(TILE)]);
+        for first in (0..rows).step_by(TILE) {
+            let tile = first..rows.min(first + TILE);
+            for (row, column) in self.columns.iter().enumerate() {
+                let products = column[tile.clone()].iter().zip(&weights[tile.clone()]);
+                weighted.iter_mut().zip(products).for_each(|(product, (x, w))| *product = x * w);
+                for (entry, other) in matrix[row * size..][..=row].iter_mut().zip(self.columns) {
+                    *entry += dot(&weighted[..tile.len()], &other[tile.clone()]);
+                }
             }
-            matrix[row * size + row] += self.ridge[row];
         }
+        matrix.iter_mut().step_by(size + 1).zip(self.ridge).for_each(|(entry, r)| *entry += r);
         let information = Cholesky::new(&matrix, size)?;
         let shrinkage: f64 = coefficients.iter().zip(self.ridge).map(|(b, r)| r * b * b).sum();
         let prior = if self.firth { information.log_determinant() } else { 0.0 };
         let objective = log_likelihood + (prior - shrinkage) / 2.0;
-        Some(Point { coefficients, risks, information, log_likelihood, objective })
+        let rows = [risks, residuals, weights];
+        Some(Point { coefficients, rows, information, log_likelihood, objective })
     }
 
     fn newton_step(&self, point: &Point) -> Vec<f64> {
-        let mut row = vec![0.0; self.columns.len()];
-        let residual = |(sample, &risk): (usize, &f64)| {
-            let mut residual = f64::from(u8::from(self.is_case[sample])) - risk;
-            if self.firth {
-                row.iter_mut().zip(self.columns).for_each(|(x, column)| *x = column[sample]);
-                point.information.whiten(&mut row);
-                residual += risk * (1.0 - risk) * dot(&row, &row) * (0.5 - risk);
+        let [risks, residuals, weights] = &point.rows;
+        let mut residuals = Cow::from(residuals);
+        if self.firth {
+            let lengths = point.information.squared_lengths(self.columns);
+            for (row, residual) in residuals.to_mut().iter_mut().enumerate() {
+                *residual += weights[row] * lengths[row] * (0.5 - risks[row]);
             }
-            residual
-        };
-        let residuals: Vec<f64> = point.risks.iter().enumerate().map(residual).collect();
+        }
         let slopes = self.columns.iter().zip(self.ridge).zip(&point.coefficients);
         let mut step: Vec<f64> = slopes.map(|((x, r), b)| dot(x, &residuals) - r * b).collect();
         point.information.solve(&mut step);
@@ -113,8 +137,25 @@ impl Problem<'_> {
     }
 }
 
+impl Point {
+    fn into_fit(self, converged: bool) -> Fit {
+        let Self { coefficients, information, log_likelihood, .. } = self;
+        Fit { coefficients, covariance: information.inverse(), log_likelihood, converged }
+    }
+}
+
+/// In eight running sums, so that it vectorises and rounds alike on every processor.
 fn dot(left: &[f64], right: &[f64]) -> f64 {
-    left.iter().zip(right).map(|(a, b)| a * b).sum()
+    let ((left, left_rest), (right, right_rest)) = (left.as_chunks::<8>(), right.as_chunks::<8>());
+    let mut sums = [0.0; 8];
+    for (left, right) in left.iter().zip(right) {
+        sums = std::array::from_fn(|lane| sums[lane] + left[lane] * right[lane]);
+    }
+    sums.iter().sum::<f64>() + left_rest.iter().zip(right_rest).map(|(a, b)| a * b).sum::<f64>()
+}
+
+fn add_multiple(sums: &mut [f64], factor: f64, values: &[f64]) {
+    sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += factor * value);
 }
 
 #[cfg(test)]

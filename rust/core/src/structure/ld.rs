@@ -1,0 +1,204 @@
+//! Which neighbouring variants are in linkage disequilibrium, and greedy clumps of them.
+
+use fearless_simd::prelude::*;
+use rayon::prelude::*;
+
+use super::pairs::{PairSums, Row, recode};
+use crate::genotypes::{Planes, View};
+use crate::{Job, Result, memory, require, vectorized};
+
+const BLOCK: usize = 256;
+/// The bytes of later variants that meet a block together.
+const CACHED: usize = 24 << 10;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Measure {
+    /// The squared correlation of allele counts.
+    Genotypes,
+    /// That of alleles on the likeliest haplotypes, assuming Hardy-Weinberg equilibrium.
+    Haplotypes,
+}
+
+/// Each variant's partners. One graph serves any order of preference.
+pub struct Links {
+    starts: Vec<usize>,
+    partners: Vec<u32>,
+}
+
+impl Links {
+    /// Links variant `i` to those in `i + 1..ends[i]` whose r^2 with it is above `threshold`.
+    pub fn find(
+        view: &View,
+        ends: &[u32],
+        threshold: f64,
+        measure: Measure,
+        job: &Job,
+    ) -> Result<Self> {
+        let variants = view.variants();
+        require!(ends.len() == variants, "each variant needs the end of its window");
+        require!(ends.iter().all(|&end| end as usize <= variants), "a window is too long");
+        job.expect(variants);
+        let block = (16 * view.block_variants()).min(BLOCK);
+        let firsts = (0..variants).into_par_iter().step_by(block);
+        let found = firsts.map_init(<[Block; 2]>::default, |[own, later], first| {
+            let last = variants.min(first + block);
+            let reach = ends[first..last].iter().fold(0, |most, &end| most.max(end as usize));
+            own.load(view, first, last)?;
+            let mut links = Vec::new();
+            vectorized!(simd => own.link(simd, own, ends, threshold, measure, &mut links));
+            for next in (last..reach).step_by(block) {
+                later.load(view, next, reach.min(next + block))?;
+                vectorized!(simd => own.link(simd, later, ends, threshold, measure, &mut links));
+                job.check()?;
+            }
+            job.advance(last - first).map(|()| links)
+        });
+        let found = found.collect::<Result<Vec<_>>>()?;
+        let mut starts = vec![0; variants + 1];
+        found.iter().flatten().flatten().for_each(|&variant| starts[variant as usize] += 1);
+        for variant in 0..variants {
+            starts[variant + 1] += starts[variant];
+        }
+        let mut partners = memory::zeroed(starts[variants])?;
+        for [left, right] in found.into_iter().flatten() {
+            for (variant, partner) in [(left as usize, right), (right as usize, left)] {
+                starts[variant] -= 1;
+                partners[starts[variant]] = partner;
+            }
+        }
+        Ok(Self { starts, partners })
+    }
+
+    /// In the given order, each variant that is still free takes its free partners. Returns every
+    /// variant's index variant, or -1 if none took it.
+    pub fn clump(&self, order: &[u32]) -> Result<Vec<i64>> {
+        let mut leaders = vec![-1; self.starts.len() - 1];
+        for &variant in order {
+            let place = variant as usize;
+            require!(place < leaders.len(), "a variant index is out of range");
+            if leaders[place] < 0 {
+                leaders[place] = i64::from(variant);
+                for &partner in &self.partners[self.starts[place]..self.starts[place + 1]] {
+                    if leaders[partner as usize] < 0 {
+                        leaders[partner as usize] = i64::from(variant);
+                    }
+                }
+            }
+        }
+        Ok(leaders)
+    }
+}
+
+#[derive(Default)]
+struct Block {
+    planes: Planes,
+    first: usize,
+    /// Of each variant with itself.
+    sums: Vec<PairSums>,
+}
+
+impl Block {
+    fn load(&mut self, view: &View, first: usize, end: usize) -> Result<()> {
+        view.decode(first..end, &mut self.planes)?;
+        self.first = first;
+        self.sums.clear();
+        vectorized!(simd => {
+            recode(simd, &mut self.planes, view.everyone());
+            for variant in 0..end - first {
+                let row = Row::of(&self.planes, variant);
+                self.sums.push(PairSums::of(simd, row, row));
+            }
+        });
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn link<S: Simd>(
+        &self,
+        simd: S,
+        later: &Self,
+        ends: &[u32],
+        threshold: f64,
+        measure: Measure,
+        links: &mut Vec<[u32; 2]>,
+    ) {
+        let (width, end) = ((CACHED / 128 / self.planes.lines()).max(4), later.sums.len());
+        for part in (0..end).step_by(width) {
+            for (place, own) in self.sums.iter().enumerate() {
+                let (variant, row) = (self.first + place, Row::of(&self.planes, place));
+                let from = (variant + 1).saturating_sub(later.first).max(part);
+                let to = (ends[variant] as usize).saturating_sub(later.first).min(part + width);
+                for other in from..to.min(end) {
+                    let (its, other_row) = (&later.sums[other], Row::of(&later.planes, other));
+                    let sums = if own.missing + its.missing > 0 {
+                        PairSums::of(simd, row, other_row)
+                    } else {
+                        PairSums {
+                            homozygous: [own.homozygous[0], its.homozygous[0]],
+                            two: [own.two[0], its.two[0]],
+                            missing: 0,
+                            ..PairSums::of(simd, row, other_row)
+                        }
+                    };
+                    let people = self.planes.samples() as f64 - f64::from(sums.missing);
+                    let is_linked = match measure {
+                        Measure::Genotypes => is_correlated(&sums, people, threshold),
+                        Measure::Haplotypes => haplotype_r2(&sums, people) > threshold,
+                    };
+                    if is_linked {
+                        links.push([variant as u32, (later.first + other) as u32]);
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// The sums of x and of y.
+#[inline(always)]
+fn margins(sums: &PairSums) -> [f64; 2] {
+    let sum = |row: usize| 2.0 * f64::from(sums.two[row]) - f64::from(sums.homozygous[row]);
+    [sum(0), sum(1)]
+}
+
+#[inline(always)]
+fn is_correlated(sums: &PairSums, people: f64, threshold: f64) -> bool {
+    let [x, y] = margins(sums);
+    let spread = |row: usize, sum: f64| people * f64::from(sums.homozygous[row]) - sum * sum;
+    (people * sums.product() - x * y).powi(2) > threshold * spread(0, x) * spread(1, y)
+}
+
+/// Only double heterozygotes hide their phase. EM from each end of what they allow reaches the
+/// lowest and the highest stationary point, and the likelier one is the maximum.
+fn haplotype_r2(sums: &PairSums, people: f64) -> f64 {
+    let [x, y] = margins(sums);
+    let homozygous = f64::from(sums.homozygous[0] + sums.homozygous[1] - sums.both_homozygous);
+    let (hidden, first, second) = (people - homozygous, people + x, people + y);
+    let both = (sums.product() + x + y + people - hidden) / 2.0;
+    let (first_only, second_only) = (first - both - hidden, second - both - hidden);
+    let neither = 2.0 * (people - hidden) - both - first_only - second_only;
+    let counts = |coupled: f64| {
+        let apart = hidden - coupled;
+        [both + coupled, neither + coupled, first_only + apart, second_only + apart]
+    };
+    let climb = |mut coupled: f64| {
+        for _ in 0..if hidden > 0.0 { 1000 } else { 0 } {
+            let [a, b, c, d] = counts(coupled);
+            let before = std::mem::replace(&mut coupled, hidden * a * b / (a * b + c * d));
+            if (coupled - before).abs() < 1e-8 * people {
+                break;
+            }
+        }
+        coupled
+    };
+    let log_likelihood = |coupled: f64| {
+        let [a, b, c, d] = counts(coupled);
+        let terms = [(both, a), (neither, b), (first_only, c), (second_only, d)];
+        let terms = terms.into_iter().chain([(hidden, a * b + c * d)]);
+        terms.filter(|(seen, _)| *seen > 0.0).map(|(seen, size)| seen * size.ln()).sum::<f64>()
+    };
+    let [low, high] = [0.001 * hidden, 0.999 * hidden].map(climb);
+    let coupled = if log_likelihood(low) > log_likelihood(high) { low } else { high };
+    let [a, b, c, d] = counts(coupled);
+    (a * b - c * d).powi(2) / ((a + c) * (b + d) * (a + d) * (b + c))
+}
