@@ -1,1 +1,34 @@
 //! The forward likelihood-ratio search, and exhaustive scans of pairs and triples.
+//!
+//! Everything rests on one step: a few variants cut the people into cells (`partition`), and each
+//! cell is counted against every further variant (`sweep`).
+
+mod best;
+mod deviance;
+mod evidence;
+mod lanes;
+mod partition;
+mod scan;
+mod search;
+mod significance;
+mod starts;
+mod step;
+mod sweep;
+
+pub use evidence::Assessment;
+pub use scan::{Hit, retest, scan};
+pub use search::{Findings, Found, MAX_ORDER, Options, assess, permuted_best, search};
+pub use significance::Test;
+pub use step::Criterion;
+
+/// The indices of some variants, in rising order.
+pub type Set = Vec<u32>;
+
+/// The controls and the cases of one cell.
+type Classes = [u32; 2];
+
+fn with(set: &[u32], variant: usize) -> Set {
+    let mut larger = [set, &[variant as u32]].concat();
+    larger.sort_unstable();
+    larger
+}

@@ -1,0 +1,192 @@
+//! Where the paths begin: the most promising sets of one to four variants.
+//!
+//! Millions of sets are ranked here, so by a normal approximation of the evidence, which needs no
+//! table and runs on whole vectors. A set is credited only with what its significant subsets do
+//! not explain; otherwise one strong variant, with any partner at all, would fill every list.
+
+use fearless_simd::{f32x16, prelude::*};
+use rayon::prelude::*;
+
+use super::best::Best;
+use super::evidence::ln_choose;
+use super::lanes::{called, classes, ln};
+use super::sweep::{BATCH, Base, Block, Part, Sweep, Table, exhaust};
+use super::{Options, Set, with};
+use crate::kernels::tables::{GROUP, TILE, groups};
+use crate::{Result, vectorized};
+
+const HIGHEST_ORDER: usize = 4;
+/// The prior's weight, in people.
+const STRENGTH: f32 = 32.0;
+/// The significant sets of each order that are discounted from larger ones.
+const MOST_KNOWN: usize = 200;
+
+type Lanes = [[f32; GROUP]; TILE / GROUP];
+
+pub struct Starts {
+    /// The best sets of each order, from single variants up.
+    pub sets: Vec<Vec<Set>>,
+    pub varies: Vec<bool>,
+}
+
+/// How many of the best sets of one order less are tried with every variant; `None` if the scan
+/// is exhaustive.
+pub fn bases(options: &Options, variants: usize, order: usize) -> Option<usize> {
+    let budget = [options.pairs, options.triples, options.triples / 10][order - 2];
+    let is_exhaustive = order <= 3 && ln_choose(variants, order) <= (budget as f64).ln() + 1e-9;
+    let most = if order == 3 { 8 * variants } else { variants };
+    (!is_exhaustive).then(|| ((budget / variants as u64) as usize).min(most))
+}
+
+pub fn highest_order(options: &Options, variants: usize) -> usize {
+    HIGHEST_ORDER.min(options.max_order).min(variants)
+}
+
+pub fn starts(sweep: &Sweep, options: &Options) -> Result<Starts> {
+    let (variants, highest) = (sweep.variants(), highest_order(options, sweep.variants()));
+    let (scores, varies) = singles(sweep)?;
+    let surplus = |score: f32, order| (score - ln_choose(variants, order) as f32).max(0.0);
+    let single = |(&score, &varies)| if varies { surplus(score, 1) } else { f32::INFINITY };
+    let mut known =
+        Known { singles: scores.iter().zip(&varies).map(single).collect(), sets: vec![] };
+
+    let mut order: Vec<usize> = (0..variants).filter(|&variant| varies[variant]).collect();
+    order.sort_by(|&a, &b| scores[b].total_cmp(&scores[a]));
+    let mut ranked: Vec<Set> = order.into_iter().map(|variant| vec![variant as u32]).collect();
+    let leaders = |ranked: &[Set]| ranked.iter().take(options.starts).cloned().collect();
+    let mut sets = vec![leaders(&ranked)];
+    for order in 2..=highest {
+        let wanted = if order < highest { bases(options, variants, order + 1) } else { None };
+        let best = Best::new(wanted.unwrap_or(0).max(options.starts).max(MOST_KNOWN));
+        let rank = |batch: &[Base]| rank(sweep, &known, batch, &best);
+        match bases(options, variants, order) {
+            None => exhaust(order, 0..variants, variants, rank)?,
+            Some(count) => {
+                ranked.truncate(count);
+                ranked.sort_unstable();
+                let batch: Vec<_> =
+                    ranked.drain(..).map(|v| Base { variants: v, from: 0 }).collect();
+                let size = count.div_ceil(rayon::current_num_threads()).clamp(1, BATCH);
+                batch.par_chunks(size).try_for_each(rank)?;
+            }
+        }
+        let best = best.finish();
+        let surpluses = best.iter().map(|one| (one.set.clone(), surplus(one.score as f32, order)));
+        known.sets.extend(surpluses.take(MOST_KNOWN).filter(|(_, surplus)| *surplus > 0.0));
+        ranked = best.into_iter().map(|one| one.set).collect();
+        sets.push(leaders(&ranked));
+    }
+    Ok(Starts { sets, varies })
+}
+
+/// Each variant's score, and whether it has two genotypes or more.
+fn singles(sweep: &Sweep) -> Result<(Vec<f32>, Vec<bool>)> {
+    let (mut scores, mut varies) = (Vec::new(), vec![false; sweep.variants()]);
+    sweep.run(&[Base { variants: vec![], from: 0 }], |block| {
+        scores.extend_from_slice(&score(block).as_flattened()[block.lanes.clone()]);
+        let varies = &mut varies[block.first..][block.lanes.clone()];
+        block.tables(|_, _, [controls, cases]| {
+            for (lane, varies) in varies.iter_mut().enumerate() {
+                let is_seen = |&c: &usize| controls[c].lanes()[lane] + cases[c].lanes()[lane] > 0;
+                *varies |= (0..3).filter(is_seen).count() > 1;
+            }
+        });
+    })?;
+    Ok((scores, varies))
+}
+
+/// By how much the scores of smaller sets pass what chance would give the best of their order.
+struct Known {
+    singles: Vec<f32>,
+    sets: Vec<(Set, f32)>,
+}
+
+impl Known {
+    /// What is taken off every extension of a base, and what off those by particular variants.
+    fn discounts(&self, base: &[u32]) -> (f32, Vec<(usize, f32)>) {
+        let mut always = base.iter().map(|&variant| self.singles[variant as usize]).sum();
+        let mut with: Vec<_> = base.iter().map(|&own| (own as usize, f32::INFINITY)).collect();
+        for (set, surplus) in &self.sets {
+            let mut outside = set.iter().filter(|variant| !base.contains(variant));
+            match (outside.next(), outside.next()) {
+                (None, _) => always += surplus,
+                (Some(&variant), None) => with.push((variant as usize, *surplus)),
+                _ => {}
+            }
+        }
+        (always, with)
+    }
+}
+
+fn rank(sweep: &Sweep, known: &Known, batch: &[Base], best: &Best<()>) -> Result<()> {
+    let discounts: Vec<_> = batch.iter().map(|base| known.discounts(&base.variants)).collect();
+    sweep.run(batch, |block| {
+        let (mut scores, (always, particular)) = (score(block), &discounts[block.base]);
+        let scores = scores.as_flattened_mut();
+        for &(variant, discount) in particular {
+            if let Some(score) = scores.get_mut(variant.wrapping_sub(block.first)) {
+                *score -= discount;
+            }
+        }
+        let (first, floor) = (block.first + block.lanes.start, best.floor());
+        let scores = scores[block.lanes.clone()].iter().zip(&known.singles[first..]);
+        for (variant, (score, single)) in (first..).zip(scores) {
+            let score = f64::from(score - single - always);
+            if score >= floor {
+                best.offer(with(&batch[block.base].variants, variant), score, ());
+            }
+        }
+    })
+}
+
+/// About the log Bayes factor of the base with each lane's variant.
+fn score(block: &mut Block) -> Lanes {
+    let mut sums = Sums::default();
+    let groups = groups(&block.lanes);
+    block.tables(|_, part, table| {
+        vectorized!(simd => for group in groups.clone() {
+            match part {
+                Part::Margin => sums.begin_stratum(simd, table, group),
+                Part::Cell { .. } => sums.add_cells(simd, table, group),
+            }
+        });
+    });
+    sums.scores
+}
+
+#[derive(Default)]
+struct Sums {
+    scores: Lanes,
+    /// Of the present stratum, among the people with every call.
+    case_shares: Lanes,
+    precisions: Lanes,
+}
+
+impl Sums {
+    #[inline(always)]
+    fn begin_stratum<S: Simd>(&mut self, simd: S, margin: &Table, group: usize) {
+        let [controls, cases] = called(simd, margin, group);
+        let people = (controls + cases).max(1.0);
+        (cases / people).store_array(&mut self.case_shares[group]);
+        (people * people / (controls * cases).max(1.0)).store_array(&mut self.precisions[group]);
+        let score = f32x16::load_array_ref(simd, &self.scores[group]);
+        (score + ln(people * (1.0 / STRENGTH) + 1.0) * 0.5).store_array(&mut self.scores[group]);
+    }
+
+    #[inline(always)]
+    fn add_cells<S: Simd>(&mut self, simd: S, table: &Table, group: usize) {
+        let share = f32x16::load_array_ref(simd, &self.case_shares[group]);
+        // The three fractions are summed over their common denominator.
+        let (mut fit, mut spread) = (f32x16::splat(simd, 0.0), f32x16::splat(simd, 1.0));
+        for copies in 0..3 {
+            let [controls, cases] = classes(simd, table, copies, group);
+            let excess = cases - share * (controls + cases);
+            let widening = (controls + cases) * (1.0 / STRENGTH) + 1.0;
+            (fit, spread) = (fit * widening + excess * excess * spread, spread * widening);
+        }
+        let precision = f32x16::load_array_ref(simd, &self.precisions[group]) * (1.0 / STRENGTH);
+        let score = f32x16::load_array_ref(simd, &self.scores[group]);
+        (score + (fit / spread * precision - ln(spread)) * 0.5)
+            .store_array(&mut self.scores[group]);
+    }
+}

@@ -1,0 +1,180 @@
+//! Counts the cells of a few variants, the base, against every further variant.
+
+use std::ops::Range;
+
+use bytemuck::Zeroable;
+use rayon::prelude::*;
+
+use super::Set;
+use super::partition::{Partition, Scratch};
+use crate::genotypes::View;
+use crate::kernels::tables::{Counts, TILE, Tile, groups};
+use crate::{Job, Result, memory, vectorized};
+
+/// This many bases meet one tile while it is in the cache.
+pub const BATCH: usize = 16;
+
+/// Controls and cases by copies, for each lane.
+pub type Table = [[Counts; 3]; 2];
+
+/// The genotypes, with one assignment of outcomes.
+pub struct Sweep<'a> {
+    pub view: &'a View,
+    pub job: &'a Job,
+    pub everyone: Partition,
+    tiles: &'a [Tile],
+    /// The table of each stratum, tile after tile.
+    totals: Vec<Table>,
+}
+
+pub struct Base {
+    pub variants: Set,
+    /// The first variant to be tried with it.
+    pub from: usize,
+}
+
+/// One base against one tile.
+pub struct Block<'a> {
+    /// The base's place in its batch.
+    pub base: usize,
+    /// The variant in lane 0.
+    pub first: usize,
+    pub lanes: Range<usize>,
+    pub partition: &'a Partition,
+    tile: &'a Tile,
+    totals: &'a [Table],
+    scratch: &'a mut [Table; 2],
+}
+
+#[derive(Clone, Copy)]
+pub enum Part {
+    /// The sum of a stratum's cells, which comes before them.
+    Margin,
+    Cell {
+        genotypes: u32,
+    },
+}
+
+impl<'a> Sweep<'a> {
+    pub fn new(
+        view: &'a View,
+        tiles: &'a [Tile],
+        everyone: Partition,
+        job: &'a Job,
+    ) -> Result<Self> {
+        let strata = everyone.strata.len();
+        let mut totals: Vec<Table> = memory::zeroed(tiles.len() * strata)?;
+        totals.par_chunks_mut(strata).zip(tiles).try_for_each(|(tables, tile)| {
+            for (table, stratum) in tables.iter_mut().zip(&everyone.strata) {
+                if let Some(cell) = stratum.cells.first() {
+                    let people = [0, 1].map(|class| everyone.people(cell, class));
+                    count(tile, people, &(0..TILE), table);
+                }
+            }
+            job.check()
+        })?;
+        Ok(Self { view, job, everyone, tiles, totals })
+    }
+
+    pub fn variants(&self) -> usize {
+        self.view.variants()
+    }
+
+    /// Visits every block of a batch of bases, on this thread, tile after tile.
+    pub fn run(&self, batch: &[Base], mut visit: impl FnMut(&mut Block)) -> Result<()> {
+        let partitions = self.partitions(batch)?;
+        let mut scratch = Box::new([Table::zeroed(); 2]);
+        let totals = self.totals.chunks(self.everyone.strata.len());
+        for (first, (tile, totals)) in (0..).step_by(TILE).zip(self.tiles.iter().zip(totals)) {
+            for (base, partition) in partitions.iter().enumerate() {
+                let lanes =
+                    batch[base].from.saturating_sub(first)..TILE.min(self.variants() - first);
+                if !lanes.is_empty() {
+                    let scratch = &mut *scratch;
+                    visit(&mut Block { base, first, lanes, partition, tile, totals, scratch });
+                    self.job.check()?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Neighbours that differ in their last variant alone share the work on the others.
+    fn partitions(&self, batch: &[Base]) -> Result<Vec<Partition>> {
+        fn parts(base: &Base) -> (&[u32], &[u32]) {
+            base.variants.split_at(base.variants.len().saturating_sub(1))
+        }
+        let (mut partitions, scratch) = (Vec::new(), &mut Scratch::default());
+        for siblings in batch.chunk_by(|a, b| parts(a).0 == parts(b).0) {
+            let parent = self.everyone.split(self.view, parts(&siblings[0]).0, scratch)?;
+            for base in siblings {
+                partitions.push(parent.split(self.view, parts(base).1, scratch)?);
+                self.job.check()?;
+            }
+        }
+        Ok(partitions)
+    }
+}
+
+/// Calls `work`, in parallel, with batches of bases that between them reach every pair or triple
+/// whose first variant is in `firsts`, each once.
+pub fn exhaust(
+    order: usize,
+    firsts: Range<usize>,
+    variants: usize,
+    work: impl Fn(&[Base]) -> Result<()> + Sync,
+) -> Result<()> {
+    let run = |prefix: &[u32], lasts: Range<usize>| {
+        let end = lasts.end.min(variants.saturating_sub(1));
+        (lasts.start..end).into_par_iter().step_by(BATCH).try_for_each(|start| {
+            let base = |last| Base { variants: super::with(prefix, last), from: last + 1 };
+            work(&(start..end.min(start + BATCH)).map(base).collect::<Vec<_>>())
+        })
+    };
+    match order {
+        2 => run(&[], firsts),
+        _ => firsts.into_par_iter().try_for_each(|first| run(&[first as u32], first + 1..variants)),
+    }
+}
+
+impl Block<'_> {
+    /// Shows `visit` each stratum's margin and then its occupied cells, with the stratum's number.
+    pub fn tables(&mut self, mut visit: impl FnMut(usize, Part, &Table)) {
+        let ([table, rest], lanes) = (&mut *self.scratch, &self.lanes);
+        for (index, (stratum, total)) in self.partition.strata.iter().zip(self.totals).enumerate() {
+            // The largest cell is never counted: it is what the others leave.
+            let cells = &stratum.cells;
+            let Some(largest) = cells.iter().max_by_key(|cell| cell.classes().iter().sum::<u32>())
+            else {
+                continue;
+            };
+            count(self.tile, [&stratum.lost[0], &stratum.lost[1]], lanes, table);
+            subtract(Some(total), table, lanes, rest);
+            visit(index, Part::Margin, rest);
+            for cell in cells.iter().filter(|cell| cell.genotypes != largest.genotypes) {
+                let people = [0, 1].map(|class| self.partition.people(cell, class));
+                count(self.tile, people, lanes, table);
+                subtract(None, table, lanes, rest);
+                visit(index, Part::Cell { genotypes: cell.genotypes }, table);
+            }
+            visit(index, Part::Cell { genotypes: largest.genotypes }, rest);
+        }
+    }
+}
+
+fn count(tile: &Tile, people: [&[u32]; 2], lanes: &Range<usize>, table: &mut Table) {
+    vectorized!(simd => for (people, counts) in people.into_iter().zip(table) {
+        tile.count(simd, people, groups(lanes), counts);
+    });
+}
+
+/// Leaves in `rest` what `part` leaves of `whole`, or of `rest` itself.
+fn subtract(whole: Option<&Table>, part: &Table, lanes: &Range<usize>, rest: &mut Table) {
+    let rests = rest.as_flattened_mut().iter_mut().zip(part.as_flattened()).enumerate();
+    vectorized!(simd => for (index, (rest, part)) in rests {
+        for group in groups(lanes) {
+            let before = whole.map_or(&*rest, |whole| &whole.as_flattened()[index]);
+            rest.store(group, before.load(simd, group) - part.load(simd, group));
+        }
+    });
+}
