@@ -1,2 +1,28 @@
-def convert() -> None:
-    raise NotImplementedError
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from genoprofile.cli.options import Files, Overwrite, Reading, Threads
+
+
+def convert(
+    files: Files,
+    /,
+    *,
+    out: Annotated[
+        Path,
+        Parameter(help="The prefix of a PLINK fileset, or a .csv, .tsv or .parquet of counts."),
+    ],
+    reading: Reading = Reading(),  # noqa: B008
+    overwrite: Overwrite = False,
+    threads: Threads = None,
+) -> None:
+    """Write a cohort as a PLINK fileset, which later commands open at once, or as a table."""
+    from genoprofile.files import check_target
+    from genoprofile.io.export import targets, write_cohort
+
+    for target in targets(out):
+        check_target(target, overwrite=overwrite, inputs=files)
+    written = write_cohort(reading.read(files, threads), out, overwrite=overwrite, threads=threads)
+    print("Wrote", ", ".join(map(str, written)))

@@ -20,12 +20,66 @@ Overwrite = Annotated[bool, Parameter(help="Replace earlier results.")]
 @Parameter(name="*", group="Input")
 @dataclass(frozen=True, kw_only=True)
 class Reading:
-    """How to read the cohort."""
+    """How to read the cohort.
+
+    Parameters
+    ----------
+    phenotypes
+        A table with the outcome and covariates, joined by sample ID.
+    outcome
+        The outcome's column.
+    case
+        The value that marks a case, where the coding does not show it.
+    control
+        The value that marks a control, where there are more than two.
+    covariates
+        The columns to adjust for: `age,sex`, or the option repeated.
+    covariate_table
+        A second table. Without --covariates, all its columns are covariates.
+    id_column
+        The column of sample IDs, where its name does not show it.
+    groups
+        A column, or `family_id`, whose equal values no fold may part.
+    keep
+        A file of the samples to keep: on each line an ID, or a family ID and an ID.
+    extract
+        A file of the IDs of the variants to keep.
+    hard_call_threshold
+        How far a dosage may lie from 0, 1 or 2, or a probability from 1.
+    """
+
+    phenotypes: Path | None = None
+    outcome: str | None = None
+    case: str | None = None
+    control: str | None = None
+    covariates: list[str] | None = None
+    covariate_table: Path | None = None
+    id_column: str | None = None
+    groups: str | None = None
+    keep: Path | None = None
+    extract: Path | None = None
+    hard_call_threshold: float = 0.1
 
     def read(self, files: list[Path], threads: int | None) -> "Cohort":
         """Reads the cohort, and prints what was read."""
-        from genoprofile.io import read
+        from genoprofile.io import read, subsets
 
-        cohort = read(files[0])
+        cohort = read(
+            files,
+            phenotypes=self.phenotypes,
+            outcome=self.outcome,
+            case=self.case,
+            control=self.control,
+            covariates=",".join(self.covariates or []),
+            covariate_table=self.covariate_table,
+            id_column=self.id_column,
+            groups=self.groups,
+            hard_call_threshold=self.hard_call_threshold,
+            threads=threads,
+        )
+        if self.keep:
+            cohort = subsets.kept(cohort, self.keep)
+        if self.extract:
+            cohort = subsets.extracted(cohort, self.extract)
         print(cohort)
         return cohort

@@ -1,6 +1,6 @@
 """The cohort: two tables over a view of packed genotypes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -12,15 +12,16 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
+from genoprofile import checks
 from genoprofile.cohort import arrays, bed
+from genoprofile.cohort.calls import HARD_CALL_THRESHOLD
+from genoprofile.cohort.cells import as_frame, listed, named_column
+from genoprofile.cohort.frames import table_contents
 from genoprofile.cohort.genotypes import Genotypes, Source
-from genoprofile.cohort.tables import (
-    ID_COLUMNS,
-    SAMPLE_SCHEMA,
-    VARIANT_SCHEMA,
-    completed,
-    numbered,
-)
+from genoprofile.cohort.joins import People
+from genoprofile.cohort.outcomes import Label
+from genoprofile.cohort.phenotypes import Phenotypes, Request
+from genoprofile.cohort.tables import tidy_variants
 from genoprofile.display import Summarized, counted
 from genoprofile.errors import InputError
 from genoprofile.files import PathLike
@@ -50,17 +51,67 @@ class Cohort(Summarized):
 
     @classmethod
     def from_numpy(
-        cls, counts: ArrayLike, *, outcome: ArrayLike | None = None, covariates: Any = None
+        cls,
+        counts: ArrayLike,
+        *,
+        outcome: ArrayLike | None = None,
+        case: Label = None,
+        control: Label = None,
+        covariates: Any = None,
+        samples: Any = None,
+        variants: Any = None,
     ) -> Self:
-        """From allele counts, samples x variants, in which -1 or NaN is a missing call."""
+        """From allele counts, samples x variants, in which -1 or NaN is a missing call.
+
+        Everything is in the order of the counts. `samples` and `variants` are IDs, or tables with
+        some of the columns of `Cohort.samples` and `Cohort.variants`.
+        """
         genotypes = Genotypes.of([Source.pack(arrays.allele_counts(counts))])
-        samples = pl.DataFrame({"sample_id": numbered("sample", genotypes.shape[0])})
-        variants = pl.DataFrame({"variant_id": numbered("variant", genotypes.shape[1])})
+        people, markers = genotypes.shape
+        cohort = cls(
+            genotypes, arrays.sample_table(samples, people), arrays.variant_table(variants, markers)
+        )
         if outcome is not None:
-            samples = samples.with_columns(outcome=arrays.outcome_column(outcome))
-        table = pl.DataFrame() if covariates is None else arrays.covariate_table(covariates)
-        samples = completed(samples, SAMPLE_SCHEMA).with_columns(table.get_columns())
-        return cls(genotypes, samples, completed(variants, VARIANT_SCHEMA), tuple(table.columns))
+            table = Phenotypes(arrays.outcome_table(outcome, people), "The array")
+            cohort = table.put_outcome(cohort, "outcome", case, control)
+        if covariates is not None:
+            table = Phenotypes(arrays.covariate_table(covariates, people), "The covariates")
+            cohort = table.put_covariates(cohort, table.columns.columns)
+        return cohort
+
+    @classmethod
+    def from_frame(
+        cls,
+        frame: Any,
+        *,
+        outcome: str | None = None,
+        case: Label = None,
+        control: Label = None,
+        covariates: str | Sequence[str] | None = None,
+        id_column: str | None = None,
+        groups: str | None = None,
+        hard_call_threshold: float = HARD_CALL_THRESHOLD,
+        threads: int | None = None,
+    ) -> Self:
+        """From a Polars or pandas frame with a row for each person, and columns of genotypes."""
+        refuse_fork()
+        checks.number("hard_call_threshold", hard_call_threshold, 0, 0.5, ends="[)")
+        names = listed(covariates)
+        contents = table_contents(
+            as_frame(frame),
+            "the frame",
+            id_column=id_column,
+            named=[outcome, groups, *names],
+            threshold=hard_call_threshold,
+            threads=threads,
+        )
+        variants = tidy_variants(contents.variants)
+        cohort = cls(
+            Genotypes.of([contents.source]), contents.samples, variants, notes=(*contents.notes,)
+        )
+        request = Request(outcome, case, control, names, groups)
+        own = Phenotypes(contents.columns, "the frame")
+        return request.applied(cohort, own, contents.plink_outcome)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -92,14 +143,52 @@ class Cohort(Summarized):
         """The variants for which an expression over `variants`, or a Boolean mask, is true."""
         return self.take_variants(_rows_where(self.variants, condition, "variants"))
 
-    def with_covariates(self, frame: pl.DataFrame) -> Self:
-        added = [name for name in frame.columns if name not in ID_COLUMNS]
-        joined = self.samples.drop(added, strict=False).join(
-            frame.select("sample_id", *added), on="sample_id", how="left", maintain_order="left"
-        )
-        return replace(
-            self, samples=joined, covariates=tuple(dict.fromkeys([*self.covariates, *added]))
-        )
+    def with_covariates(
+        self,
+        frame: Any,
+        covariates: str | Sequence[str] | None = None,
+        *,
+        id_column: str | None = None,
+    ) -> Self:
+        """Adds the named columns of a frame as covariates, or all of them, joined by ID."""
+        table = self._joined(frame, id_column)
+        names = table.columns.columns if covariates is None else listed(covariates)
+        return table.put_covariates(self, names)
+
+    def with_outcome(
+        self,
+        frame: Any,
+        outcome: str | None = None,
+        *,
+        case: Label = None,
+        control: Label = None,
+        id_column: str | None = None,
+    ) -> Self:
+        """Replaces the outcome by a frame's, joined by ID. It is unknown for whoever has no row."""
+        return self._joined(frame, id_column).put_outcome(self, outcome, case, control)
+
+    def with_groups(
+        self, frame: Any, groups: str | None = None, *, id_column: str | None = None
+    ) -> Self:
+        """Marks people whom no fold may part: those with one value in a frame's column.
+
+        In place of a frame, the name of a column of `samples` will do, such as "family_id".
+        """
+        if isinstance(frame, str):
+            return Phenotypes(self.samples, "The cohort").put_groups(self, frame)
+        people = People.of(as_frame(frame), "the frame", id_column)
+        names = people.columns.columns
+        if groups is None and len(names) > 1:
+            groups = named_column(people.columns, "group", "The frame (name one with groups=)")
+        if groups in ("family_id", "FID") or not names:
+            if not people.ids["family_id"].count():
+                raise InputError("The frame needs a column of groups beside its IDs.")
+            people, groups = replace(people, columns=people.ids), "family_id"
+        return Phenotypes.joined(people, self.samples).put_groups(self, groups or names[0])
+
+    def _joined(self, frame: Any, id_column: str | None) -> Phenotypes:
+        refuse_fork()
+        return Phenotypes.joined(People.of(as_frame(frame), "the frame", id_column), self.samples)
 
     def labelled(self) -> tuple[Self, NDArray[np.bool]]:
         """The people whose outcome is known, and which of them are cases. Needs both classes."""

@@ -1,40 +1,100 @@
 """Reads cohorts from files."""
 
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
-import polars as pl
-
-from genoprofile.cohort import Cohort, Genotypes, Source
-from genoprofile.cohort.bed import bed_paths
+from genoprofile import checks
+from genoprofile.cohort import Cohort
+from genoprofile.cohort.calls import HARD_CALL_THRESHOLD
+from genoprofile.cohort.cells import listed
+from genoprofile.cohort.joins import People, likely_id_column
+from genoprofile.cohort.outcomes import Label
+from genoprofile.cohort.phenotypes import Phenotypes, Request
+from genoprofile.cohort.tables import tidy_variants
+from genoprofile.display import counted
 from genoprofile.files import PathLike
+from genoprofile.io.sources import combined, genotype_files, read_file
+from genoprofile.io.tables import is_path, is_typed, read_table
+from genoprofile.runtime import thread_count
 
 __all__ = ["read"]
 
 
-def _fields(path: Path) -> pl.Series:
-    return pl.Series(path.read_text().splitlines()).str.extract_all(r"\S+")
+def read(
+    path: PathLike | Sequence[PathLike],
+    *,
+    phenotypes: Any = None,
+    outcome: str | None = None,
+    case: Label = None,
+    control: Label = None,
+    covariates: str | Sequence[str] | None = None,
+    covariate_table: Any = None,
+    id_column: str | None = None,
+    groups: str | None = None,
+    hard_call_threshold: float = HARD_CALL_THRESHOLD,
+    threads: int | None = None,
+) -> Cohort:
+    """Reads a cohort from .bed, .pgen, VCF, BCF, BGEN, PLINK .raw or a table.
+
+    Args:
+        path: One file, or a list or pattern of files that hold the same people.
+        phenotypes: A table or frame with the outcome and covariates, joined by ID.
+        outcome: The outcome's column.
+        case: The value that marks a case, where the coding does not show it.
+        control: The value that marks a control, where there are more than two.
+        covariates: The columns to adjust for, from any of the tables.
+        covariate_table: A second table. Without `covariates`, all its columns are covariates.
+        id_column: The column of sample IDs, where its name does not show it.
+        groups: A column, or "family_id", whose equal values no fold may part.
+        hard_call_threshold: How far a dosage may lie from 0, 1 or 2, or a probability from 1.
+    """
+    threads = thread_count(threads)
+    checks.number("hard_call_threshold", hard_call_threshold, 0, 0.5, ends="[)")
+    files = genotype_files(path)
+    request = Request(outcome, case, control, listed(covariates), groups)
+    # The small tables come first, so that a fault in one shows before a long reading.
+    sides = [phenotypes, covariate_table]
+    people = [None if side is None else _people(side, id_column) for side in sides]
+    parts, inputs = [], []
+    for file in files:
+        contents, used = read_file(
+            file,
+            id_column=id_column,
+            is_id_elsewhere=any(people),
+            named=[outcome, groups, *request.covariates],
+            threshold=hard_call_threshold,
+            threads=threads,
+        )
+        parts.append(contents)
+        inputs += used
+    genotypes, written = combined(parts, files, threads)
+    variants, first = tidy_variants(written), parts[0]
+    notes = [
+        note if len(files) == 1 or str(file) in note else f"{file.name}: {note}"
+        for part, file in zip(parts, files, strict=True)
+        for note in part.notes
+    ]
+    if renamed := int(variants["variant_id"].ne_missing(written["variant_id"]).sum()):
+        notes.append(
+            f"{counted(renamed, 'variant')} with no ID or a repeated ID got a distinct one."
+        )
+    cohort = Cohort(
+        genotypes,
+        first.samples,
+        variants,
+        notes=tuple(notes),
+        inputs=(*inputs, *(Path(side) for side in sides if is_path(side))),
+    )
+    own = Phenotypes(first.columns, str(inputs[0]), is_typed=is_typed(inputs[0]))
+    joined = [
+        Phenotypes.joined(table, cohort.samples, is_typed=is_typed(side)) if table else None
+        for table, side in zip(people, sides, strict=True)
+    ]
+    return request.applied(cohort, own, first.plink_outcome, *joined)
 
 
-def read(path: PathLike) -> Cohort:
-    """Reads a PLINK fileset."""
-    bed, bim, fam = bed_paths(path)
-    sample, variant = _fields(fam).list, _fields(bim).list
-    samples = pl.DataFrame(
-        {
-            "sample_id": sample.get(1),
-            "family_id": sample.get(0),
-            "sex": sample.get(4).replace_strict({"1": "male", "2": "female"}, default=None),
-            "outcome": sample.get(5).replace_strict({"1": False, "2": True}, default=None),
-        }
-    )
-    variants = pl.DataFrame(
-        {
-            "variant_id": variant.get(1),
-            "chrom": variant.get(0),
-            "pos": variant.get(3).cast(pl.Int64),
-            "effect_allele": variant.get(4),
-            "other_allele": variant.get(5),
-        }
-    )
-    genotypes = Genotypes.of([Source.map(bed, len(samples), len(variants))])
-    return Cohort(genotypes, samples, variants, inputs=(bed, bim, fam))
+def _people(source: Any, id_column: str | None) -> People:
+    """`id_column` may be meant for another of the tables."""
+    table, origin = read_table(source), str(source) if is_path(source) else "the frame"
+    return People.of(table, origin, likely_id_column(table, id_column))
