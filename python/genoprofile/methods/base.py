@@ -63,6 +63,16 @@ class Training:
     def strata(self) -> NDArray[np.uint32]:
         return risk_strata(self.design, self.is_case)
 
+    @cached_property
+    def counts(self) -> NDArray[np.uint32]:
+        """Variants x 4: the people with 0, 1 and 2 copies, and with a missing call."""
+        return self.cohort.genotypes.counts(self.threads)
+
+    def counts_of(self, variants: NDArray[np.integer]) -> NDArray[np.uint32]:
+        if "counts" in self.__dict__:
+            return self.counts[variants]
+        return self.cohort.genotypes.take_variants(variants).counts(self.threads)
+
     def folds(self, count: int, seed: int) -> NDArray[np.int64]:
         """Inner folds, numbered from 0: `count` of them, or fewer if a class is that small."""
         groups = self.cohort.groups
@@ -123,7 +133,7 @@ class Method(ABC):
         """Learns from people with a known outcome. `inference=False` skips p- and q-values."""
         training = Training.of(cohort, threads, inference, executor)
         fitted, known = self._fit(training), training.cohort
-        counts = known.genotypes.take_variants(fitted.variants).counts(training.threads)
+        counts = training.counts_of(fitted.variants)
         variants = known.variants.select(VARIANT_COLUMNS)[fitted.variants].with_columns(
             *(pl.Series(name, values) for name, values in fitted.columns.items()),
             pl.Series("frequency", allele_frequencies(counts), nan_to_null=True),

@@ -1,0 +1,102 @@
+//! A grown tree, and how samples find their leaves.
+
+use bytemuck::{Pod, Zeroable};
+
+use super::split::ClassCounts;
+use super::tiles::{SLOTS, Tiles};
+use crate::{Result, require};
+
+/// The samples that walk a tree together, so that their cache misses overlap.
+const WALKERS: usize = 512;
+
+#[derive(Clone, Copy, PartialEq, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct Node {
+    /// A branch's feature, or a leaf's vote for "case" in halves: 0, 1 for a tie, or 2.
+    pub value: u32,
+    /// 0 in a leaf. Otherwise 4 times the left child, which the right one follows, plus the bits
+    /// that send a count to the right.
+    pub link: u32,
+}
+
+impl Node {
+    #[inline(always)]
+    pub(super) fn leaf(counts: ClassCounts) -> Self {
+        let ClassCounts { all, cases } = counts;
+        Self { value: u32::from(2 * cases >= all) + u32::from(2 * cases > all), link: 0 }
+    }
+
+    #[inline(always)]
+    pub(super) fn branch(feature: u32, right_bits: u8, left_child: u32) -> Self {
+        Self { value: feature, link: 4 * left_child + u32::from(right_bits) }
+    }
+
+    #[inline(always)]
+    pub fn is_leaf(self) -> bool {
+        self.link == 0
+    }
+
+    #[inline(always)]
+    pub fn child(self, count: u8) -> usize {
+        (self.link / 4) as usize + usize::from(self.link & u32::from(count) != 0)
+    }
+}
+
+#[derive(Clone, PartialEq, Debug)]
+pub struct Tree {
+    pub nodes: Vec<Node>,
+}
+
+impl Tree {
+    /// Checks a loaded tree, so that every walk ends in a leaf.
+    pub fn checked(nodes: Vec<Node>, features: usize) -> Result<Self> {
+        let is_sound = |(index, node): (usize, &Node)| match node.is_leaf() {
+            true => node.value <= 2,
+            false => {
+                (node.value as usize) < features
+                    && node.child(0) > index
+                    && node.child(0) + 1 < nodes.len()
+            }
+        };
+        require!(
+            !nodes.is_empty() && nodes.iter().enumerate().all(is_sound),
+            "a tree is malformed"
+        );
+        Ok(Self { nodes })
+    }
+
+    pub fn rename(&mut self, new_name: impl Fn(u32) -> u32) {
+        for node in &mut self.nodes {
+            // Leaves look up feature 0 and keep their vote, as half of all nodes are leaves.
+            let renamed = new_name(node.value * u32::from(!node.is_leaf()));
+            node.value = std::hint::select_unpredictable(node.is_leaf(), node.value, renamed);
+        }
+    }
+
+    /// Calls `cast(sample, half-votes)` for each sample. The tree must be named in positions.
+    pub(super) fn vote(&self, tiles: &Tiles, samples: &[u32], mut cast: impl FnMut(usize, u32)) {
+        let (rows, root) = (tiles.rows(), self.nodes[0]);
+        for samples in samples.chunks(WALKERS) {
+            // All take one step in turn, and those who reach a leaf drop out without a branch.
+            let mut places = [root; WALKERS];
+            let mut walking: [u16; WALKERS] = std::array::from_fn(|walker| walker as u16);
+            let mut active = if root.is_leaf() { 0 } else { samples.len() };
+            while active > 0 {
+                let mut kept = 0;
+                for turn in 0..active {
+                    let walker = usize::from(walking[turn % WALKERS]) % WALKERS;
+                    let node = places[walker];
+                    let row = &rows
+                        [node.value as usize / SLOTS * tiles.samples + samples[walker] as usize];
+                    places[walker] = self.nodes[node.child(row.count(node.value as u8))];
+                    walking[kept % WALKERS] = walker as u16;
+                    kept += usize::from(!places[walker].is_leaf());
+                }
+                active = kept;
+            }
+            for (&sample, leaf) in samples.iter().zip(&places) {
+                cast(sample as usize, leaf.value);
+            }
+        }
+    }
+}
