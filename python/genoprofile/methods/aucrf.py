@@ -77,7 +77,9 @@ class AUCRF(ForestMethod):
         columns = {"importance": importance}
         if training.inference:
             is_corrected = self.importance == "corrected"
-            columns |= nursery.significance(importance if is_corrected else nursery.importance("corrected"))
+            columns |= nursery.significance(
+                importance if is_corrected else nursery.importance("corrected")
+            )
         return Fitted(
             variants=kept,
             columns={name: values[kept] for name, values in columns.items()},
@@ -87,7 +89,15 @@ class AUCRF(ForestMethod):
                 "ranking": nursery.ranking(order, columns),
                 "selection_oob_auc": points[row][0],
             },
-            charts=[Chart("curve", "variants", f"selection_oob_{self.criterion}", log_x=True, mark=len(kept))],
+            charts=[
+                Chart(
+                    "curve",
+                    "variants",
+                    f"selection_oob_{self.criterion}",
+                    log_x=True,
+                    mark=len(kept),
+                )
+            ],
             notes=[
                 f"Selection OOB AUC {points[row][0]:.3f}. It is optimistic, and high even on "
                 "noise, because the same people chose the variants."

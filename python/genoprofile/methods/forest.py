@@ -83,7 +83,9 @@ class RandomForest(ForestMethod):
 
         original, again = ranks(known, 0).to_numpy(), []
         for repeat in track(range(1, repeats + 1), repeats, "Ranking again"):
-            fold = assign_folds(is_case, known.groups, round(1 / leave_out), seed=self.seed, repeat=repeat)
+            fold = assign_folds(
+                is_case, known.groups, round(1 / leave_out), seed=self.seed, repeat=repeat
+            )
             again.append(ranks(known.filter_samples(fold != 0), repeat))
         table = np.column_stack(again)
         sizes = sorted({min(size, len(original)) for size in top})

@@ -80,7 +80,9 @@ class Nursery:
     def grow(self, variants: NDArray[np.intp], importance: Importance = "gini") -> Forest:
         task = Task("Growing trees", self.training.threads)
         settings = self._settings(len(variants), importance)
-        return Forest(variants, *_core.forest.grow(task, self._inputs(variants), self.labels, settings))
+        return Forest(
+            variants, *_core.forest.grow(task, self._inputs(variants), self.labels, settings)
+        )
 
     def rank(self) -> tuple[Forest, NDArray[np.float64]]:
         """The forest of all variants, and their importance of the method's kind."""
@@ -122,9 +124,13 @@ class Nursery:
             return ForestScorer(forest.trees, self.fills[forest.variants], self.cuts)
         names = np.arange(len(forest.importance), dtype=np.uint32)
         names[order] = np.arange(len(order))
-        return ForestScorer(forest.trees.renamed(names), self.fills[forest.variants[order]], self.cuts)
+        return ForestScorer(
+            forest.trees.renamed(names), self.fills[forest.variants[order]], self.cuts
+        )
 
-    def ranking(self, order: NDArray[np.intp], columns: dict[str, NDArray[np.float64]]) -> pl.DataFrame:
+    def ranking(
+        self, order: NDArray[np.intp], columns: dict[str, NDArray[np.float64]]
+    ) -> pl.DataFrame:
         return self.training.cohort.variants.select(VARIANT_COLUMNS).with_columns(**columns)[order]
 
     def covariate_importance(self, forest: Forest) -> pl.DataFrame:

@@ -33,7 +33,9 @@ def choose_cuts(design: NDArray[np.float64]) -> NDArray[np.float64]:
     return cuts
 
 
-def covariate_levels(design: NDArray[np.float64], cuts: NDArray[np.float64], threads: int) -> Genotypes:
+def covariate_levels(
+    design: NDArray[np.float64], cuts: NDArray[np.float64], threads: int
+) -> Genotypes:
     """The covariates as made-up variants, so that trees split them as they split genotypes."""
     levels = (design[:, :, None, None] > cuts).sum(axis=3, dtype=np.int8)
     return Genotypes.of([Source.pack(levels.reshape(len(design), len(cuts) * CUTS), threads)])

@@ -1,5 +1,6 @@
 //! The bootstrap: whole groups, drawn within each class.
 
+use bytemuck::{Pod, Zeroable};
 use rand::Rng;
 
 use crate::random::Stream;
@@ -8,19 +9,29 @@ use crate::random::Stream;
 pub const MAX_WEIGHT: u32 = 4;
 
 /// A sample in the bag. One drawn more than `MAX_WEIGHT` times has several entries.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C, align(8))]
 pub struct Entry {
     pub sample: u32,
     pub weight: u8,
     /// The weight of a case, and 0 for a control.
     pub case_weight: u8,
+    padding: u16,
+}
+
+impl Entry {
+    #[inline(always)]
+    pub fn new(sample: usize, weight: u32, is_case: bool) -> Self {
+        // Made as one word, so that it is stored as one.
+        let weights = u64::from(weight) * if is_case { 0x101 } else { 1 };
+        bytemuck::cast(sample as u64 | weights << 32)
+    }
 }
 
 #[derive(Default)]
 pub struct Bag {
     pub entries: Vec<Entry>,
-    pub left_out: Vec<u32>,
+    pub left_out: Vec<Entry>,
     draws: Vec<u32>,
 }
 
@@ -28,21 +39,18 @@ impl Bag {
     #[inline(always)]
     pub fn fill(&mut self, is_case: &[bool], weight_of: impl Fn(usize) -> u32) {
         self.entries.resize(is_case.len(), Entry::default());
-        self.left_out.resize(is_case.len(), 0);
+        self.left_out.resize(is_case.len(), Entry::default());
+        let (entries, left_out) = (&mut self.entries[..], &mut self.left_out[..]);
         let (mut inside, mut outside, mut surplus) = (0, 0, Vec::new());
         for (sample, &is_case) in is_case.iter().enumerate() {
-            let entry = |weight: u32| Entry {
-                sample: sample as u32,
-                weight: weight as u8,
-                case_weight: weight as u8 * u8::from(is_case),
-            };
             let mut weight = weight_of(sample);
             while weight > MAX_WEIGHT {
-                surplus.push(entry(MAX_WEIGHT));
+                surplus.push(Entry::new(sample, MAX_WEIGHT, is_case));
                 weight -= MAX_WEIGHT;
             }
             // Both lists are written and one is advanced: a branch here would be a coin toss.
-            (self.entries[inside], self.left_out[outside]) = (entry(weight), sample as u32);
+            entries[inside] = Entry::new(sample, weight, is_case);
+            left_out[outside] = entries[inside];
             inside += usize::from(weight > 0);
             outside += usize::from(weight == 0);
         }
@@ -93,7 +101,14 @@ impl<'a> Bootstrap<'a> {
             let first = times.len();
             times.resize(first + size, 0);
             let pool = &mut times[first..];
-            for _ in 0..draws {
+            let mut local = rng.clone();
+            for _ in 0..draws / 2 {
+                let bits = &mut local.next_u64();
+                pool[below(bits, size)] += 1;
+                pool[below(bits, size)] += 1;
+            }
+            *rng = local;
+            if draws % 2 == 1 {
                 pool[below(&mut rng.next_u64(), size)] += 1;
             }
         }

@@ -1,12 +1,11 @@
 //! Grows one tree from a bag.
 
-use std::hint::select_unpredictable;
-
 use super::Grown;
-use super::bootstrap::{Bag, Entry};
+use super::bootstrap::Bag;
 use super::candidates::{Dealer, Hand};
+use super::lists::{List, Lists};
 use super::split::{ClassCounts, Split, Tally};
-use super::tiles::{Row, SLOTS, Tiles};
+use super::tiles::{SLOTS, Tiles};
 use super::tree::{Node, Tree};
 use crate::random::Stream;
 use crate::simd::{Simd, prefetch};
@@ -21,19 +20,18 @@ pub struct Limits {
     pub max_depth: u32,
 }
 
-/// A node yet to be split. Its entries are in the bag at even depths, and in the spare at odd.
+/// A node yet to be split.
 #[derive(Clone, Copy)]
 struct Pending {
     node: usize,
-    start: usize,
-    end: usize,
+    list: List,
     depth: u32,
     counts: ClassCounts,
 }
 
 pub struct Grower<'a> {
     pub bag: Bag,
-    spare: Vec<Entry>,
+    pub lists: Lists,
     tiles: &'a Tiles,
     dealer: &'a Dealer,
     shadows: &'a [u32],
@@ -48,7 +46,7 @@ impl<'a> Grower<'a> {
         limits: Limits,
     ) -> Self {
         let shadows = shadows.unwrap_or_default();
-        Self { bag: Bag::default(), spare: Vec::new(), tiles, dealer, shadows, limits }
+        Self { bag: Bag::default(), lists: Lists::default(), tiles, dealer, shadows, limits }
     }
 
     /// The tree, in positions, and each split's Gini decrease, which is negated for a shadow.
@@ -58,13 +56,12 @@ impl<'a> Grower<'a> {
 
     #[inline(always)]
     fn grow_with<S: Simd>(&mut self, simd: S, rng: &mut Stream, job: &Job) -> Result<Grown> {
-        let Self { bag, spare, tiles, dealer, shadows, limits } = self;
-        let (rows, samples, entries) = (tiles.rows(), tiles.samples, &mut bag.entries[..]);
+        let Self { bag, lists, tiles, dealer, shadows, limits } = self;
+        let (rows, samples, entries) = (tiles.rows(), tiles.samples, &bag.entries);
         let rows_of = |hand: &Hand| &rows[hand.tile * samples..][..samples];
         let is_open = |counts: ClassCounts, depth: u32| {
             !counts.is_pure() & (depth < limits.max_depth) & (counts.all / 2 >= limits.min_leaf)
         };
-        spare.resize(entries.len(), Entry::default());
         let counts = ClassCounts {
             all: entries.iter().map(|entry| u32::from(entry.weight)).sum(),
             cases: entries.iter().map(|entry| u32::from(entry.case_weight)).sum(),
@@ -72,16 +69,13 @@ impl<'a> Grower<'a> {
         let mut nodes = Vec::with_capacity(entries.len() / 2);
         let mut credits = Vec::with_capacity(entries.len() / 4);
         nodes.push(Node::leaf(counts));
-        let root = Pending { node: 0, start: 0, end: entries.len(), depth: 0, counts };
+        let root = Pending { node: 0, list: lists.start(entries), depth: 0, counts };
         let mut pending: Vec<_> = is_open(counts, 0).then_some(root).into_iter().collect();
         let mut tile_order: Vec<u32> = (0..tiles.variant_tiles as u32).collect();
         let (mut hands, mut tally) = (Vec::new(), Tally::EMPTY);
 
-        while let Some(Pending { node, start, end, depth, counts }) = pending.pop() {
-            let (mut here, mut there) = (&mut entries[start..end], &mut spare[start..end]);
-            if depth % 2 == 1 {
-                (here, there) = (there, here);
-            }
+        while let Some(Pending { node, list, depth, counts }) = pending.pop() {
+            let here = lists.entries(list);
             if here.len() >= LARGE_NODE {
                 job.check()?;
             }
@@ -139,42 +133,18 @@ impl<'a> Grower<'a> {
                 continue;
             }
             let rows = rows_of(hand);
-            let middle = start
-                + match hand.is_shadow {
-                    true => partition(here, there, &best, |s| &rows[shadows[s as usize] as usize]),
-                    false => partition(here, there, &best, |s| &rows[s as usize]),
-                };
+            let rule = (best.slot, best.right_bits);
+            let (left_list, right_list) = match hand.is_shadow {
+                true => lists.split(simd, list, rule, |s| &rows[shadows[s as usize] as usize]),
+                false => lists.split(simd, list, rule, |s| &rows[s as usize]),
+            };
             // Each child is pushed and then dropped if closed, which spares two coin-toss branches.
-            pending.push(Pending { node: child, start, end: middle, depth, counts: left });
+            pending.push(Pending { node: child, list: left_list, depth, counts: left });
             pending.truncate(pending.len() - usize::from(!is_left_open));
-            pending.push(Pending {
-                node: child + 1,
-                start: middle,
-                end,
-                depth,
-                counts: best.right,
-            });
+            pending.push(Pending { node: child + 1, list: right_list, depth, counts: best.right });
             pending.truncate(pending.len() - usize::from(!is_right_open));
         }
         nodes.shrink_to_fit();
         Ok((Tree { nodes }, credits))
     }
-}
-
-/// Fills `to` with the left entries from the front and the right from the back; counts the left.
-#[inline(always)]
-fn partition<'a>(
-    from: &[Entry],
-    to: &mut [Entry],
-    split: &Split,
-    row_of: impl Fn(u32) -> &'a Row,
-) -> usize {
-    let (byte, bits) = (usize::from(split.slot / 4), split.right_bits << (2 * (split.slot % 4)));
-    let mut left = 0;
-    for (entry, unplaced) in from.iter().zip((0..from.len()).rev()) {
-        let goes_left = row_of(entry.sample).0[byte] & bits == 0;
-        to[left + select_unpredictable(goes_left, 0, unplaced)] = *entry;
-        left += usize::from(goes_left);
-    }
-    left
 }

@@ -6,6 +6,7 @@
 mod bootstrap;
 mod candidates;
 mod grower;
+mod lists;
 mod permuted;
 mod predict;
 mod significance;
@@ -159,9 +160,9 @@ impl Plan<'_> {
                 let mut rng = stream(seed, "tree", index as u64);
                 self.bootstrap.draw(&mut rng, &mut grower.bag);
                 let (mut tree, mut credits) = grower.grow(&mut rng, self.job)?;
-                let left_out = &mut grower.bag.left_out;
+                let left_out = &grower.bag.left_out;
                 if importance != Importance::Corrected {
-                    tree.vote(tiles, left_out, |sample, halves| {
+                    tree.vote(tiles, left_out, &mut grower.lists, |sample, halves| {
                         ballots[sample][0] += halves;
                         ballots[sample][1] += 1;
                     });

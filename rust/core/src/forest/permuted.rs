@@ -3,7 +3,7 @@
 use rand::Rng;
 use rand::seq::SliceRandom;
 
-use super::bootstrap::below;
+use super::bootstrap::{Entry, below};
 use super::tiles::Tiles;
 use super::tree::Tree;
 use crate::random::Stream;
@@ -12,11 +12,12 @@ use crate::random::Stream;
 pub fn accuracy_falls(
     tree: &Tree,
     tiles: &Tiles,
-    left_out: &mut [u32],
+    left_out: &[Entry],
     is_case: &[bool],
     rng: &mut Stream,
 ) -> Vec<(u32, f64)> {
     // Each feature's permutation is its own rotation of one shuffled order.
+    let mut left_out: Vec<u32> = left_out.iter().map(|entry| entry.sample).collect();
     left_out.shuffle(rng);
     let salt = rng.next_u64() | 1;
     let rotation =

@@ -2,11 +2,11 @@
 
 use rayon::prelude::*;
 
+use super::bootstrap::Entry;
+use super::lists::Lists;
 use super::tiles::{Features, Tiles};
 use super::tree::Tree;
 use crate::{Job, Result};
-
-const SAMPLES_PER_TASK: usize = 512;
 
 /// Each sample's share of case votes.
 pub fn predict(trees: &[Tree], features: &Features, job: &Job) -> Result<Vec<f64>> {
@@ -17,13 +17,16 @@ pub fn predict(trees: &[Tree], features: &Features, job: &Job) -> Result<Vec<f64
     let mut trees = trees.to_vec();
     trees.par_iter_mut().for_each(|tree| tree.rename(|feature| positions[feature as usize]));
 
+    let share = features.samples().div_ceil(rayon::current_num_threads()).clamp(256, 8192);
     job.expect(features.samples());
     let mut scores = vec![0.0; features.samples()];
-    scores.par_chunks_mut(SAMPLES_PER_TASK).enumerate().try_for_each(|(task, scores)| {
-        let first = task * SAMPLES_PER_TASK;
-        let samples: Vec<u32> = (first as u32..).take(scores.len()).collect();
+    scores.par_chunks_mut(share).enumerate().try_for_each(|(task, scores)| {
+        let first = task * share;
+        let samples: Vec<_> =
+            (first..first + scores.len()).map(|s| Entry::new(s, 0, false)).collect();
+        let mut lists = Lists::default();
         for tree in &trees {
-            tree.vote(&tiles, &samples, |sample, halves| {
+            tree.vote(&tiles, &samples, &mut lists, |sample, halves| {
                 scores[sample - first] += f64::from(halves)
             });
             job.check()?;

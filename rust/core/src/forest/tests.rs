@@ -186,9 +186,9 @@ fn votes_match_plain_walks() {
     let mut oob_votes = vec![Vec::new(); 700];
     for (tree, index) in forest.trees.iter().zip(0..) {
         bootstrap.draw(&mut stream(OPTIONS.seed, "tree", index), &mut bag);
-        bag.left_out
-            .iter()
-            .for_each(|&s| oob_votes[s as usize].push(example.vote(tree, s as usize)));
+        for sample in bag.left_out.iter().map(|entry| entry.sample as usize) {
+            oob_votes[sample].push(example.vote(tree, sample));
+        }
     }
     for (sample, votes) in oob_votes.iter().enumerate() {
         let all: f64 = forest.trees.iter().map(|tree| example.vote(tree, sample)).sum();
@@ -208,7 +208,7 @@ fn bags_keep_class_sizes_and_whole_groups() {
         Bootstrap::new(&is_case, &pairs, balanced).draw(&mut stream(0, "test", 2), &mut bag);
         assert_eq!(bag.entries.iter().map(|e| u32::from(e.case_weight)).sum::<u32>(), 40);
         assert_eq!(bag.entries.iter().map(|e| u32::from(e.weight)).sum::<u32>(), 40 + controls);
-        assert!(bag.left_out.iter().all(|sample| bag.left_out.contains(&(sample ^ 1))));
+        assert!(bag.left_out.chunks(2).all(|pair| pair[0].sample ^ 1 == pair[1].sample));
     }
 }
 

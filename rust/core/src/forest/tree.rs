@@ -2,12 +2,11 @@
 
 use bytemuck::{Pod, Zeroable};
 
+use super::bootstrap::Entry;
+use super::lists::Lists;
 use super::split::ClassCounts;
 use super::tiles::{SLOTS, Tiles};
-use crate::{Result, require};
-
-/// The samples that walk a tree together, so that their cache misses overlap.
-const WALKERS: usize = 512;
+use crate::{Result, require, vectorized};
 
 #[derive(Clone, Copy, PartialEq, Debug, Pod, Zeroable)]
 #[repr(C)]
@@ -74,29 +73,28 @@ impl Tree {
     }
 
     /// Calls `cast(sample, half-votes)` for each sample. The tree must be named in positions.
-    pub(super) fn vote(&self, tiles: &Tiles, samples: &[u32], mut cast: impl FnMut(usize, u32)) {
-        let (rows, root) = (tiles.rows(), self.nodes[0]);
-        for samples in samples.chunks(WALKERS) {
-            // All take one step in turn, and those who reach a leaf drop out without a branch.
-            let mut places = [root; WALKERS];
-            let mut walking: [u16; WALKERS] = std::array::from_fn(|walker| walker as u16);
-            let mut active = if root.is_leaf() { 0 } else { samples.len() };
-            while active > 0 {
-                let mut kept = 0;
-                for turn in 0..active {
-                    let walker = usize::from(walking[turn % WALKERS]) % WALKERS;
-                    let node = places[walker];
-                    let row = &rows
-                        [node.value as usize / SLOTS * tiles.samples + samples[walker] as usize];
-                    places[walker] = self.nodes[node.child(row.count(node.value as u8))];
-                    walking[kept % WALKERS] = walker as u16;
-                    kept += usize::from(!places[walker].is_leaf());
+    pub(super) fn vote(
+        &self,
+        tiles: &Tiles,
+        samples: &[Entry],
+        lists: &mut Lists,
+        mut cast: impl FnMut(usize, u32),
+    ) {
+        let (rows, mut pending) = (tiles.rows(), vec![(self.nodes[0], lists.start(samples))]);
+        vectorized!(simd => while let Some((node, list)) = pending.pop() {
+            if node.is_leaf() {
+                for entry in lists.entries(list) {
+                    cast(entry.sample as usize, node.value);
                 }
-                active = kept;
+                continue;
             }
-            for (&sample, leaf) in samples.iter().zip(&places) {
-                cast(sample as usize, leaf.value);
+            let rows = &rows[node.value as usize / SLOTS * tiles.samples..][..tiles.samples];
+            let rule = (node.value as u8, (node.link % 4) as u8);
+            let (left, right) = lists.split(simd, list, rule, |sample| &rows[sample as usize]);
+            for (child, list) in [(node.child(0), left), (node.child(0) + 1, right)] {
+                pending.push((self.nodes[child], list));
+                pending.truncate(pending.len() - usize::from(list.len() == 0));
             }
-        }
+        });
     }
 }

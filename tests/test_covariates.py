@@ -1,0 +1,67 @@
+import numpy as np
+import polars as pl
+import pytest
+from sklearn.linear_model import LogisticRegression
+
+import genoprofile as gp
+from cohorts import additive_cohort
+from genoprofile.covariates import CovariateCoding, risk_strata
+from genoprofile.logistic import fit_logistic
+
+
+def cohort_with(**covariates):
+    return additive_cohort(300, 10, covariates=pl.DataFrame(covariates))
+
+
+def test_the_dense_solver_matches_scikit_learn():
+    rng = np.random.default_rng(0)
+    design = rng.normal(size=(300, 4))
+    is_case = rng.logistic(size=300) < design @ [1, -0.5, 0, 0.2]
+    ours = fit_logistic(design, is_case, ridge=2.0)
+    theirs = LogisticRegression(C=0.5, tol=1e-10).fit(design, is_case)
+    assert ours.log_odds(design) == pytest.approx(theirs.decision_function(design), abs=1e-5)
+
+
+def test_awkward_covariates_are_handled_and_reported():
+    rng = np.random.default_rng(0)
+    is_case = additive_cohort(300, 10).samples["outcome"].to_numpy()
+    age = rng.normal(50, 10, 300)
+    cohort = cohort_with(
+        age=age,
+        months=12 * age,
+        batch=np.ones(300),
+        weight=np.where(np.arange(300) < 7, np.nan, rng.normal(size=300)),
+        site=np.where(is_case & (age > 60), "ward", rng.choice(["north", "North ", "south"], 300)),
+    )
+    coding = CovariateCoding.fit(cohort, is_case)
+    assert coding.names == ["age", "weight", "site=ward", "site=south"]
+    notes = " ".join(coding.notes)
+    for expected in "'months' is constant or", "'batch' is constant", "missing for 7", "'ward'":
+        assert expected in notes
+    design = coding.design(cohort.samples)
+    assert np.isfinite(design).all() and not design[:7, 1].any()
+
+
+def test_an_unseen_level_gets_the_training_mean():
+    model = gp.RandomForest(trees=20).fit(cohort_with(site=["a", "b", "c"] * 100))
+    new = cohort_with(site=["d"] * 300)
+    with pytest.warns(gp.GenoprofileWarning, match="'d'"):
+        assert model.predict(new).equals(model.predict(new, genetic_only=True))
+
+
+def test_absent_or_unreadable_covariates_are_refused_by_name():
+    model = gp.RandomForest(trees=20).fit(cohort_with(age=np.arange(300.0)))
+    with pytest.raises(gp.InputError, match=r"'age'.*genetic_only"):
+        model.predict(additive_cohort(300, 10))
+    with pytest.raises(gp.InputError, match=r"'age'.*'old'"):
+        model.predict(cohort_with(age=["old"] * 300))
+
+
+def test_strata_are_own_levels_or_quantiles_that_respect_a_gap():
+    rng = np.random.default_rng(0)
+    level = rng.choice(3, 500, p=[0.1, 0.23, 0.67])
+    is_case = rng.random(500) < 0.2 + 0.5 * (level == 2)
+    assert (risk_strata(level[:, None] * 1.0, is_case) == level).all()
+    strata = risk_strata(((level == 2) + rng.normal(0, 0.05, 500))[:, None], is_case)
+    assert strata.max() >= 4
+    assert not set(strata[level == 2]) & set(strata[level < 2])

@@ -1,0 +1,107 @@
+import json
+import subprocess
+import sys
+import zipfile
+from dataclasses import replace
+from io import BytesIO
+
+import numpy as np
+import polars as pl
+import pytest
+
+import genoprofile as gp
+from cohorts import additive_cohort
+
+
+@pytest.fixture(scope="module")
+def cohort():
+    return additive_cohort(200, 30, missing=0.02)
+
+
+@pytest.fixture(scope="module")
+def model(cohort):
+    return gp.AUCRF(trees=20).fit(cohort)
+
+
+def rewritten(model, member, change):
+    saved = BytesIO()
+    with zipfile.ZipFile(BytesIO(model.to_bytes())) as old, zipfile.ZipFile(saved, "w") as new:
+        for name in old.namelist():
+            new.writestr(name, change(old.read(name)) if name == member else old.read(name))
+    return saved.getvalue()
+
+
+def test_a_model_predicts_alike_in_a_new_process(model, cohort, tmp_path):
+    swapped = replace(
+        cohort,
+        genotypes=cohort.genotypes.take_variants(np.arange(30), flip=True),
+        variants=cohort.variants.with_columns(
+            effect_allele="other_allele", other_allele="effect_allele"
+        ),
+    )
+    swapped.take_variants(np.arange(30)[::-1]).write_bed(tmp_path / "new")
+    model.save(tmp_path / "a.model")
+    arguments = ["predict", "a.model", "new.bed", "--out", "scores.tsv"]
+    subprocess.run([sys.executable, "-m", "genoprofile", *arguments], cwd=tmp_path, check=True)
+    scores = pl.read_csv(tmp_path / "scores.tsv", separator="\t")["score"]
+    assert scores.equals(model.predict(cohort)["score"])
+
+
+def test_a_model_opens_whole_and_names_no_person(model):
+    again = gp.Model.from_bytes(model.to_bytes())
+    assert again.to_bytes() == model.to_bytes()
+    assert again.curve.equals(model.curve) and repr(again) == repr(model)
+    with zipfile.ZipFile(BytesIO(model.to_bytes())) as archive:
+        for name in archive.namelist():
+            content = archive.read(name)
+            text = (
+                content.decode() if name.endswith(".json") else pl.read_parquet(content).write_csv()
+            )
+            assert "sample1" not in text
+
+
+def test_saving_never_loses_a_file(model, tmp_path):
+    path = tmp_path / "a.model"
+    path.write_text("earlier")
+    with pytest.raises(gp.InputError, match="overwrite"):
+        model.save(path)
+    assert path.read_text() == "earlier"
+    model.save(path, overwrite=True)
+    assert list(tmp_path.iterdir()) == [path] and gp.load(path).method == "AUCRF"
+    with pytest.raises(gp.ResourceError, match="could not be written"):
+        model.save(path / "inside.model")
+
+
+def test_a_newer_format_says_so(model):
+    def newer(manifest):
+        return json.dumps(json.loads(manifest) | {"format": 2})
+
+    with pytest.raises(gp.InputError, match=r"format 2.*Upgrade"):
+        gp.Model.from_bytes(rewritten(model, "manifest.json", newer))
+
+
+@pytest.mark.parametrize("column", ["link", "value"])
+def test_a_tree_that_loops_or_points_outside_is_refused(model, column):
+    def damage(parquet):
+        changed = BytesIO()
+        bad = pl.lit({"link": 1, "value": 10**6}[column], pl.UInt32)
+        pl.read_parquet(parquet).with_columns(bad.alias(column)).write_parquet(changed)
+        return changed.getvalue()
+
+    with pytest.raises(gp.InputError, match="malformed"):
+        gp.Model.from_bytes(rewritten(model, "scorer/nodes.parquet", damage))
+
+
+def test_damage_gives_an_error_or_the_same_scores(model, cohort):
+    saved, expected, rng = model.to_bytes(), model.predict(cohort), np.random.default_rng(0)
+    refused = 0
+    for place in rng.integers(len(saved), size=60):
+        for damaged in (
+            saved[:place],
+            saved[:place] + bytes([saved[place] ^ 0x10]) + saved[place + 1 :],
+        ):
+            try:
+                assert gp.Model.from_bytes(damaged).predict(cohort).equals(expected)
+            except gp.InputError:
+                refused += 1
+    assert refused > 100
