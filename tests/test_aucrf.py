@@ -66,4 +66,4 @@ def test_noise_gives_a_half(cases):
         )
         aucs.append(gp.cross_validate(method, cohort).auc)
     assert abs(np.mean(aucs) - 0.5) < 3 * np.std(aucs) / np.sqrt(20)
-    assert method.fit(cohort, inference=False).selection_oob_auc > 0.7
+    assert gp.AUCRF().fit(cohort, inference=False).selection_oob_auc > 0.75

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import Any
 
-from genoprofile.forks import refuse_fork
+from genoprofile import forks as forks  # must watch for forks from the start
 
 # Imported on first use, so that `genoprofile --help` does not wait for NumPy and Polars.
 _EXPORTS = {
@@ -40,7 +40,6 @@ def __getattr__(name: str) -> Any:
         return import_module("genoprofile._core").VERSION
     if name not in __all__:
         raise AttributeError(f"module 'genoprofile' has no attribute {name!r}")
-    refuse_fork()
     if name == "simulate":
         return import_module("genoprofile.simulate")
     return getattr(import_module(f"genoprofile.{_HOMES[name]}"), name)

@@ -70,7 +70,7 @@ class Training:
 
     def counts_of(self, variants: NDArray[np.integer]) -> NDArray[np.uint32]:
         if "counts" in self.__dict__:
-            return self.counts[variants]
+            return self.counts.take(variants, axis=0)
         return self.cohort.genotypes.take_variants(variants).counts(self.threads)
 
     def folds(self, count: int, seed: int) -> NDArray[np.int64]:
