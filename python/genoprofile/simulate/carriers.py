@@ -1,0 +1,145 @@
+"""The haplotype model: carriers of one haplotype have one risk, and everyone else another."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from genoprofile import checks
+from genoprofile.cohort import Cohort
+from genoprofile.errors import InputError
+from genoprofile.simulate.common import Floats, Rows, generator, is_several, numbers, rounded_down
+from genoprofile.simulate.disease import Cause, Disease, check_prevalence
+from genoprofile.simulate.groups import Grouping, truth_tables
+from genoprofile.simulate.population import Causal, Population
+from genoprofile.simulate.relative_risks import MAX_RATIO
+from genoprofile.simulate.truth import RiskModel
+
+MAX_VARIANTS = 8
+
+
+def haplotype(
+    cohort: Cohort,
+    *,
+    causal: Causal = 3,
+    haplotype: str | None = None,
+    risk_ratio: float | None = None,
+    prevalence: float | None = None,
+    risks: tuple[float, float] | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+) -> Disease:
+    """Carriers of a haplotype of adjacent variants have `risk_ratio` (3) times the others' risk.
+
+    `haplotype` spells one allele for each variant, or 1 for the effect allele and 0 for the other;
+    by default it is the commonest. Give the `prevalence` (0.3), or `risks=(p0, p1)` for the others
+    and the carriers. A person has the likeliest pair of haplotypes that their genotypes allow.
+    """
+    if risks is None:
+        ratio, prevalence = (
+            3.0 if risk_ratio is None else risk_ratio,
+            0.3 if prevalence is None else prevalence,
+        )
+        checks.number("risk_ratio", ratio, 1 / MAX_RATIO, MAX_RATIO)
+        check_prevalence(prevalence)
+    elif risk_ratio is None and prevalence is None:
+        others, carriers = numbers("risks", risks, 2, "group", 0, 1, "()")
+        ratio = carriers / others
+    else:
+        raise InputError("Give either risks, or risk_ratio and prevalence.")
+    population = Population.of(cohort, seed, threads)
+    is_named = is_several(causal) or isinstance(causal, str)
+    rows = population.choose(causal) if is_named else _adjacent(population, causal)
+    checks.whole("The number of causal variants", len(rows), 1, MAX_VARIANTS)
+
+    # Only the share of carriers is estimated, which needs no more people for a rare disease.
+    reference, places = population.reference(rows, 0.5), list(range(len(rows)))
+    shares = reference.shares(places)
+    alleles = np.indices((2,) * len(rows)).reshape(len(rows), -1).T
+    codes = alleles @ 3 ** np.arange(len(rows))[::-1]
+    cell_of_pair = np.add.outer(codes, codes)
+    frequencies = _frequencies(cell_of_pair, shares)
+    variants = cohort.variants[rows]
+    chosen = int(frequencies.argmax()) if haplotype is None else _spelled(haplotype, variants)
+    is_carrier = (_likeliest_pairs(cell_of_pair, frequencies) == chosen).any(axis=0)
+    share = shares[is_carrier].sum()
+    if not shares[is_carrier].any() or not shares[~is_carrier].any():
+        raise InputError(
+            f"{'Everyone' if share else 'Nobody'} carries that haplotype, so it cannot part cases "
+            "from controls. Choose another haplotype, or other variants."
+        )
+    if prevalence is not None:
+        others = prevalence / (1 + share * (ratio - 1))
+        if others * max(ratio, 1) > 1:
+            raise InputError(
+                f"With {share:.1%} carriers, a risk ratio of {ratio:g} gives a risk above 1. It "
+                f"allows a prevalence between 0 and "
+                f"{rounded_down(prevalence / others / max(ratio, 1))}."
+            )
+
+    grouping = Grouping("haplotype", places, is_carrier.astype(np.int64), shares, float(ratio))
+    causal_table, cells = truth_tables([grouping])
+    letters = np.where(alleles[chosen], *_allele_names(variants))
+    terms = [(places, np.log(others * grouping.relative_risks).tolist())]
+    cause = Cause(
+        "risk haplotype",
+        rows,
+        RiskModel(terms, "log", population.shifts(None)),
+        causal_table.with_columns(risk_allele=pl.Series(letters)),
+        cells,
+        {"carrier": (places, grouping.groups.tolist())},
+    )
+    return Disease.of(population, cause, reference, prevalence)
+
+
+def _adjacent(population: Population, count: Any) -> Rows:
+    """Neighbours at random: within one block of LD if there is such, or else one chromosome."""
+    checks.whole("causal", count, 1, MAX_VARIANTS)
+    rows = np.flatnonzero(population.varies())
+    if len(rows) < count:
+        raise InputError(f"causal is {count}, but only 1 to {len(rows)} variants vary here.")
+    windows = np.lib.stride_tricks.sliding_window_view(rows, count)
+    chrom = population.cohort.variants["chrom"].rle_id().to_numpy()
+    for stretch in population.blocks(), chrom:
+        if (is_inside := stretch[windows[:, 0]] == stretch[windows[:, -1]]).any():
+            windows = windows[is_inside]
+            break
+    return np.array(generator(population.seed, "causal").choice(windows))
+
+
+def _allele_names(variants: pl.DataFrame) -> tuple[list[str], list[str]]:
+    effect, other = (
+        variants["effect_allele"].fill_null("1"),
+        variants["other_allele"].fill_null("0"),
+    )
+    return effect.to_list(), other.to_list()
+
+
+def _spelled(haplotype: Any, variants: pl.DataFrame) -> int:
+    """The number whose binary digits say which variants have their effect allele."""
+    choices = list(zip(*_allele_names(variants), strict=True))
+    letters = [str(one) for one in haplotype] if isinstance(haplotype, str | list | tuple) else []
+    for names in choices, [("1", "0")] * len(choices):
+        pairs = list(zip(letters, names, strict=False))
+        if len(letters) == len(names) and all(letter in pair for letter, pair in pairs):
+            return int("".join(str(int(letter == pair[0])) for letter, pair in pairs), 2)
+    raise InputError(
+        f"haplotype must give one allele of each of {', '.join(map('/'.join, choices))}, "
+        f"or 1 and 0 in their place, not {haplotype!r}."
+    )
+
+
+def _frequencies(cell_of_pair: Rows, shares: Floats) -> Floats:
+    frequencies = np.full(len(cell_of_pair), 1 / len(cell_of_pair))
+    for _ in range(500):
+        pairs = np.outer(frequencies, frequencies)
+        expected = np.bincount(cell_of_pair.ravel(), pairs.ravel())
+        frequencies = (pairs * (shares / np.maximum(expected, 1e-300))[cell_of_pair]).sum(axis=1)
+    return frequencies
+
+
+def _likeliest_pairs(cell_of_pair: Rows, frequencies: Floats) -> Rows:
+    """2 x cells: the two haplotypes of each multi-locus genotype."""
+    likeliest_first = np.argsort(-np.outer(frequencies, frequencies).ravel(), kind="stable")
+    _, first = np.unique(cell_of_pair.ravel()[likeliest_first], return_index=True)
+    return np.array(np.divmod(likeliest_first[first], len(frequencies)))

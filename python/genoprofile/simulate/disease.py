@@ -1,0 +1,167 @@
+"""A simulated disease: a cohort with outcomes, the truth behind them, and more people on demand."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+import polars as pl
+
+from genoprofile import checks
+from genoprofile.cohort import Cohort
+from genoprofile.cohort.tables import VARIANT_COLUMNS
+from genoprofile.display import Summarized, counted
+from genoprofile.errors import InputError
+from genoprofile.runtime import thread_count
+from genoprofile.simulate.common import Floats, Rows, derived_seed, generator, with_columns
+from genoprofile.simulate.population import Endless, Population
+from genoprofile.simulate.truth import Carriers, RiskModel, Spread, Term
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+LEAST_PREVALENCE = 1e-6
+CELL_SCHEMA = pl.Schema(
+    {
+        "term": pl.Int64(),
+        "genotypes": pl.List(pl.Int64()),
+        "group": pl.Int64(),
+        "share": pl.Float64(),
+        "relative_risk": pl.Float64(),
+    }
+)
+
+
+def check_prevalence(value: object) -> None:
+    checks.number("prevalence", value, LEAST_PREVALENCE, 1 - LEAST_PREVALENCE)
+
+
+@dataclass(frozen=True, eq=False)
+class Cause:
+    """What a kind of disease decides."""
+
+    name: str
+    rows: Rows  # the causal variants, in the order in which terms count them
+    model: RiskModel
+    causal: pl.DataFrame  # one row for each of them
+    cells: pl.DataFrame = field(default_factory=CELL_SCHEMA.to_frame)
+    groups: Mapping[str, Term] = field(default_factory=dict)  # become columns of `samples`
+
+    def annotated(self, cohort: Cohort, people: Carriers) -> Cohort:
+        columns = [pl.Series("risk", self.model.risks(people))]
+        for name, term in self.groups.items():
+            columns.append(pl.Series(name, people.sums([term]).astype(np.int8)))
+        return with_columns(cohort, columns)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Disease(Summarized):
+    """`prevalence`, `best_auc` and `observed_h2` describe the population, not one cohort."""
+
+    cohort: Cohort
+    causal: pl.DataFrame
+    cells: pl.DataFrame  # each multi-locus genotype's risk group, where the model has such
+    prevalence: float
+    best_auc: float  # of the true risk
+    observed_h2: float  # the variance of the risk, over that of the outcome
+    _population: Population
+    _cause: Cause
+    _handed_out: dict[tuple[int, int, int], Rows] = field(default_factory=dict)
+
+    @classmethod
+    def of(
+        cls, population: Population, cause: Cause, reference: Carriers, prevalence: float | None
+    ) -> Self:
+        """Moves the model's intercepts to a prevalence, if one is given, and draws outcomes."""
+        spread, link = Spread.of(cause.model.scores(reference)), cause.model.link
+        shift = 0.0 if prevalence is None else spread.shift_for(link, prevalence)
+        cause = replace(cause, model=cause.model.shifted(shift))
+        risks = spread.risks(link, shift)
+        cases, controls = risks * spread.shares, (1 - risks) * spread.shares
+        mean = float(cases.sum())
+        outranked = np.cumsum(controls) - controls / 2
+
+        cohort = cause.annotated(population.cohort, population.members(cause.rows))
+        luck = generator(population.seed, "outcomes").random(cohort.shape[0])
+        outcome = pl.Series("outcome", luck < cohort.samples["risk"].to_numpy())
+        variants = cohort.variants.select(VARIANT_COLUMNS)[cause.rows]
+        frequencies = [reference.shares([place]) @ [0, 0.5, 1] for place in range(len(variants))]
+        return cls(
+            cohort=with_columns(cohort, [outcome]),
+            causal=variants.hstack([pl.Series("frequency", frequencies), *cause.causal]),
+            cells=cause.cells,
+            prevalence=mean if prevalence is None else float(prevalence),
+            best_auc=float((cases * outranked).sum() / (mean * (1 - mean))),
+            observed_h2=float(((risks - mean) ** 2 * spread.shares).sum() / (mean * (1 - mean))),
+            _population=population,
+            _cause=cause,
+        )
+
+    @property
+    def risk(self) -> Floats:
+        """Each person's true chance of the disease, in the order of `cohort`."""
+        return self.cohort.samples["risk"].to_numpy()
+
+    def sample(
+        self, *, cases: int, controls: int, seed: int = 0, threads: int | None = None
+    ) -> Cohort:
+        """Exactly so many cases and controls. The same request gives the same people again.
+
+        A generated source gives new people. Any other gives people of `cohort`, under their own
+        IDs, and never gives one person to two different requests.
+        """
+        checks.whole("cases", cases, 0, checks.MAX_SAMPLES)
+        checks.whole("controls", controls, 0, checks.MAX_SAMPLES)
+        checks.seed(seed)
+        if cases + controls == 0:
+            raise InputError("Ask for at least one case or control.")
+        population, cause = replace(self._population, threads=thread_count(threads)), self._cause
+        if not isinstance(population, Endless):
+            return self.cohort.take_samples(self._hand_out(cases, controls, seed))
+        truth = str((cause.rows.tolist(), cause.model.intercepts, population.source.people.seed))
+        key = derived_seed(seed, "sample", cases, controls, population.seed, truth)
+        drawn = population.draw(cause.model, cause.rows, self.prevalence, cases, controls, key)
+        return cause.annotated(*drawn)
+
+    def restocked(self) -> Self:
+        """The same disease, as it was before `sample` had handed out anyone."""
+        return replace(self, _handed_out={})
+
+    def _hand_out(self, cases: int, controls: int, seed: int) -> Rows:
+        request = cases, controls, seed
+        if request not in self._handed_out:
+            is_case = self.cohort.samples["outcome"].to_numpy()
+            is_left = np.ones(len(is_case), dtype=bool)
+            for rows in self._handed_out.values():
+                is_left[rows] = False
+            pools = np.flatnonzero(is_left & is_case), np.flatnonzero(is_left & ~is_case)
+            if cases > len(pools[0]) or controls > len(pools[1]):
+                raise InputError(
+                    f"The cohort has run out: {counted(len(pools[0]), 'case')} and "
+                    f"{counted(len(pools[1]), 'control')} are left to sample. Only a whole cohort "
+                    "from simulate.genotypes or simulate.ld_block gives people without end."
+                )
+            rng = generator(seed, "sample")
+            chosen = [rng.choice(p, n, replace=False) for p, n in zip(pools, request, strict=False)]
+            self._handed_out[request] = np.sort(np.concatenate(chosen))
+        return self._handed_out[request]
+
+    def plot(self) -> "Figure":
+        """The ROC curve of the true risk in `cohort`, which no model can beat but by luck."""
+        from genoprofile.metrics import roc_curve
+        from genoprofile.plots import basic
+
+        curve = roc_curve(self.risk, self.cohort.labelled()[1])
+        return basic.lines(curve, "false_positive_rate", "true_positive_rate", diagonal=True)
+
+    def _summary(self) -> list[str]:
+        cases = int(self.cohort.samples["outcome"].sum())
+        return [
+            f"Simulated disease: {self._cause.name}, {counted(len(self.causal), 'causal variant')}",
+            f"Prevalence {self.prevalence:.3g}; best possible AUC {self.best_auc:.3f}",
+            f"Cohort of {counted(cases, 'case')} and "
+            f"{counted(self.cohort.shape[0] - cases, 'control')}",
+        ]
+
+    def _preview(self) -> pl.DataFrame:
+        return self.causal.drop(VARIANT_COLUMNS[1:])
