@@ -32,9 +32,13 @@ def haplotype(
     """Carriers of a haplotype of adjacent variants have `risk_ratio` (3) times the others' risk.
 
     `haplotype` spells one allele for each variant, or 1 for the effect allele and 0 for the other;
-    by default it is the commonest. Give the `prevalence` (0.3), or `risks=(p0, p1)` for the others
-    and the carriers. A person has the likeliest pair of haplotypes that their genotypes allow.
+    by default it is the one that nearest half the people carry. Give the `prevalence` (0.3), or
+    `risks=(p0, p1)` for the others and the carriers. A person has the likeliest pair of haplotypes
+    that their genotypes allow.
     """
+    # The other diseases should not wait for the modules that this one brings in.
+    from genoprofile.analysis.haplotypes import Phasing
+
     if risks is None:
         ratio, prevalence = (
             3.0 if risk_ratio is None else risk_ratio,
@@ -55,12 +59,13 @@ def haplotype(
     # Only the share of carriers is estimated, which needs no more people for a rare disease.
     reference, places = population.reference(rows, 0.5), list(range(len(rows)))
     shares = reference.shares(places)
-    alleles = np.indices((2,) * len(rows)).reshape(len(rows), -1).T
+    alleles = np.arange(2 ** len(rows))[:, None] >> np.arange(len(rows)) & 1
     codes = alleles @ 3 ** np.arange(len(rows))[::-1]
     cell_of_pair = np.add.outer(codes, codes)
-    frequencies = _frequencies(cell_of_pair, shares)
+    frequencies = Phasing.of(reference.genotypes, threads=threads).frequencies
     variants = cohort.variants[rows]
-    chosen = int(frequencies.argmax()) if haplotype is None else _spelled(haplotype, variants)
+    nearest_half = int(np.abs((1 - frequencies) ** 2 - 0.5).argmin())
+    chosen = nearest_half if haplotype is None else _spelled(haplotype, variants)
     is_carrier = (_likeliest_pairs(cell_of_pair, frequencies) == chosen).any(axis=0)
     share = shares[is_carrier].sum()
     if not shares[is_carrier].any() or not shares[~is_carrier].any():
@@ -116,26 +121,17 @@ def _allele_names(variants: pl.DataFrame) -> tuple[list[str], list[str]]:
 
 
 def _spelled(haplotype: Any, variants: pl.DataFrame) -> int:
-    """The number whose binary digits say which variants have their effect allele."""
+    """The number whose bit j is set if variant j has its effect allele."""
     choices = list(zip(*_allele_names(variants), strict=True))
     letters = [str(one) for one in haplotype] if isinstance(haplotype, str | list | tuple) else []
     for names in choices, [("1", "0")] * len(choices):
         pairs = list(zip(letters, names, strict=False))
         if len(letters) == len(names) and all(letter in pair for letter, pair in pairs):
-            return int("".join(str(int(letter == pair[0])) for letter, pair in pairs), 2)
+            return sum((letter == pair[0]) << bit for bit, (letter, pair) in enumerate(pairs))
     raise InputError(
         f"haplotype must give one allele of each of {', '.join(map('/'.join, choices))}, "
         f"or 1 and 0 in their place, not {haplotype!r}."
     )
-
-
-def _frequencies(cell_of_pair: Rows, shares: Floats) -> Floats:
-    frequencies = np.full(len(cell_of_pair), 1 / len(cell_of_pair))
-    for _ in range(500):
-        pairs = np.outer(frequencies, frequencies)
-        expected = np.bincount(cell_of_pair.ravel(), pairs.ravel())
-        frequencies = (pairs * (shares / np.maximum(expected, 1e-300))[cell_of_pair]).sum(axis=1)
-    return frequencies
 
 
 def _likeliest_pairs(cell_of_pair: Rows, frequencies: Floats) -> Rows:

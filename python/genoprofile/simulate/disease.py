@@ -102,6 +102,14 @@ class Disease(Summarized):
         """Each person's true chance of the disease, in the order of `cohort`."""
         return self.cohort.samples["risk"].to_numpy()
 
+    @property
+    def left(self) -> tuple[int, int] | None:
+        """The numbers of cases and controls that `sample` can still give; None if endless."""
+        if isinstance(self._population, Endless):
+            return None
+        cases, controls = self._pools()
+        return len(cases), len(controls)
+
     def sample(
         self, *, cases: int, controls: int, seed: int = 0, threads: int | None = None
     ) -> Cohort:
@@ -127,14 +135,17 @@ class Disease(Summarized):
         """The same disease, as it was before `sample` had handed out anyone."""
         return replace(self, _handed_out={})
 
+    def _pools(self) -> tuple[Rows, Rows]:
+        is_case = self.cohort.samples["outcome"].to_numpy()
+        is_left = np.ones(len(is_case), dtype=bool)
+        for rows in self._handed_out.values():
+            is_left[rows] = False
+        return np.flatnonzero(is_left & is_case), np.flatnonzero(is_left & ~is_case)
+
     def _hand_out(self, cases: int, controls: int, seed: int) -> Rows:
         request = cases, controls, seed
         if request not in self._handed_out:
-            is_case = self.cohort.samples["outcome"].to_numpy()
-            is_left = np.ones(len(is_case), dtype=bool)
-            for rows in self._handed_out.values():
-                is_left[rows] = False
-            pools = np.flatnonzero(is_left & is_case), np.flatnonzero(is_left & ~is_case)
+            pools = self._pools()
             if cases > len(pools[0]) or controls > len(pools[1]):
                 raise InputError(
                     f"The cohort has run out: {counted(len(pools[0]), 'case')} and "
@@ -154,11 +165,18 @@ class Disease(Summarized):
         curve = roc_curve(self.risk, self.cohort.labelled()[1])
         return basic.lines(curve, "false_positive_rate", "true_positive_rate", diagonal=True)
 
+    @property
+    def description(self) -> str:
+        causal = counted(len(self.causal), "causal variant")
+        return (
+            f"Simulated disease: {self._cause.name}, {causal}\n"
+            f"Prevalence {self.prevalence:.3g}; best possible AUC {self.best_auc:.3f}"
+        )
+
     def _summary(self) -> list[str]:
         cases = int(self.cohort.samples["outcome"].sum())
         return [
-            f"Simulated disease: {self._cause.name}, {counted(len(self.causal), 'causal variant')}",
-            f"Prevalence {self.prevalence:.3g}; best possible AUC {self.best_auc:.3f}",
+            *self.description.splitlines(),
             f"Cohort of {counted(cases, 'case')} and "
             f"{counted(self.cohort.shape[0] - cases, 'control')}",
         ]
