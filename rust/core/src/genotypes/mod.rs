@@ -4,6 +4,7 @@
 mod planes;
 mod samples;
 mod source;
+mod split;
 mod view;
 
 pub use planes::{Calls, Line, Planes, SampleMask};
@@ -15,3 +16,5 @@ pub const MISSING: i8 = -1;
 
 #[cfg(test)]
 pub mod testing;
+#[cfg(test)]
+mod tests;

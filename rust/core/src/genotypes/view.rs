@@ -3,12 +3,12 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use bytemuck::cast_slice_mut;
-use fearless_simd::{prelude::*, u8x64, u32x16, u64x8};
+use fearless_simd::prelude::*;
 use rayon::prelude::*;
 
 use super::planes::lines_for;
-use super::samples::Selection;
+use super::samples::{Scratch, Selection};
+use super::split::Row;
 use super::{Line, MISSING, Planes, SampleMask, Source, row_bytes};
 use crate::{Job, Result, memory, require, vectorized};
 
@@ -29,17 +29,16 @@ pub struct View {
 }
 
 struct Samples {
-    stored: usize,
     index: Vec<u32>,
     selection: Selection,
     everyone: SampleMask,
 }
 
 impl Samples {
-    fn new(index: Vec<u32>, stored: usize) -> Arc<Self> {
-        let selection = Selection::new(&index, stored);
+    fn new(index: Vec<u32>) -> Arc<Self> {
         let everyone = SampleMask::new(index.len(), |_| true);
-        Arc::new(Self { stored, index, selection, everyone })
+        let selection = Selection::new(&index, &everyone.lines);
+        Arc::new(Self { index, selection, everyone })
     }
 }
 
@@ -61,14 +60,14 @@ impl View {
             }
         };
         require!(variants.iter().all(exists), "a variant index is out of range");
-        Ok(Self { sources, variants, samples: Samples::new(samples, stored) })
+        Ok(Self { sources, variants, samples: Samples::new(samples) })
     }
 
     pub fn whole(source: Source) -> Self {
         let stored = |row| VariantRef::Stored { source: 0, row, flipped: false };
         Self {
             variants: (0..source.variants() as u32).map(stored).collect(),
-            samples: Samples::new((0..source.samples() as u32).collect(), source.samples()),
+            samples: Samples::new((0..source.samples() as u32).collect()),
             sources: vec![Arc::new(source)],
         }
     }
@@ -89,7 +88,7 @@ impl View {
     /// Rising indices decode many times faster than others.
     pub fn select_samples(&self, samples: impl IntoIterator<Item = usize>) -> Self {
         let index = samples.into_iter().map(|sample| self.samples.index[sample]).collect();
-        Self { samples: Samples::new(index, self.samples.stored), ..self.clone() }
+        Self { samples: Samples::new(index), ..self.clone() }
     }
 
     pub fn select_variants(&self, variants: impl IntoIterator<Item = usize>) -> Self {
@@ -198,32 +197,25 @@ impl View {
     }
 
     #[inline(always)]
+    fn row(&self, variant: &VariantRef) -> Option<&[u8]> {
+        let VariantRef::Stored { source, row, .. } = *variant else { return None };
+        Some(self.sources[source as usize].row(row as usize))
+    }
+
+    #[inline(always)]
     fn decode_with<S: Simd>(&self, simd: S, variants: &[VariantRef], lines: &mut [Line]) {
-        let Samples { stored, selection, everyone, .. } = &*self.samples;
-        let is_whole = matches!(selection, Selection::All);
-        let mut full = vec![Line::default(); if is_whole { 0 } else { 2 * lines_for(*stored) }];
-        let everyone = &everyone.lines;
-        for (variant, planes) in variants.iter().zip(lines.chunks_mut(2 * everyone.len())) {
+        let (everyone, mut scratch) = (&self.samples.everyone.lines, Scratch::default());
+        let outputs = variants.iter().zip(lines.chunks_mut(2 * everyone.len()));
+        for (place, (variant, planes)) in outputs.enumerate() {
             let (any, two) = planes.split_at_mut(everyone.len());
-            let VariantRef::Stored { source, row, flipped } = *variant else {
+            let Some(codes) = self.row(variant) else {
                 any.fill(Line::default());
                 two.copy_from_slice(everyone);
                 continue;
             };
-            let row = self.sources[source as usize].row(row as usize);
-            if is_whole {
-                split_row(simd, row, any, two);
-                let last = everyone.len() - 1;
-                for line in [&mut any[last], &mut two[last]] {
-                    line.0 = (line.load(simd) & everyone[last].load(simd)).to_array();
-                }
-            } else {
-                let (full_any, full_two) = full.split_at_mut(lines_for(*stored));
-                split_row(simd, row, full_any, full_two);
-                selection.pick(simd, full_any, any);
-                selection.pick(simd, full_two, two);
-            }
-            if flipped {
+            let next = variants.get(place + 1).and_then(|next| self.row(next)).unwrap_or_default();
+            self.samples.selection.pick(simd, Row { codes, next }, &mut scratch, any, two);
+            if matches!(variant, VariantRef::Stored { flipped: true, .. }) {
                 for ((any, two), everyone) in any.iter_mut().zip(two).zip(everyone) {
                     let (was_any, everyone) = (any.load(simd), everyone.load(simd));
                     any.0 = (two.load(simd) ^ everyone).to_array();
@@ -234,46 +226,6 @@ impl View {
     }
 }
 
-/// The inverted low bit of a .bed code is `any`, and its inverted high bit is `two`.
-#[inline(always)]
-fn split_row<S: Simd>(simd: S, row: &[u8], any: &mut [Line], two: &mut [Line]) {
-    let (whole, rest) = row.as_chunks::<128>();
-    for ((codes, any), two) in whole.iter().zip(&mut *any).zip(&mut *two) {
-        split_codes(simd, codes, any, two);
-    }
-    if !rest.is_empty() {
-        let mut codes = [0; 128];
-        codes[..rest.len()].copy_from_slice(rest);
-        split_codes(simd, &codes, &mut any[whole.len()], &mut two[whole.len()]);
-    }
-}
-
-#[inline(always)]
-fn split_codes<S: Simd>(simd: S, codes: &[u8; 128], any: &mut Line, two: &mut Line) {
-    let low = unshuffle(simd, &codes[..64]);
-    let (even, odd) = low.deinterleave(unshuffle(simd, &codes[64..]));
-    even.store_slice(cast_slice_mut(&mut any.0));
-    odd.store_slice(cast_slice_mut(&mut two.0));
-}
-
-/// Inverts 64 bytes, and moves each word's even bits to its low half and its odd bits to the high.
-#[inline(always)]
-fn unshuffle<S: Simd>(simd: S, codes: &[u8]) -> u32x16<S> {
-    const SWAPS: [u64; 5] = [
-        0x2222_2222_2222_2222,
-        0x0c0c_0c0c_0c0c_0c0c,
-        0x00f0_00f0_00f0_00f0,
-        0x0000_ff00_0000_ff00,
-        0x0000_0000_ffff_0000,
-    ];
-    let mut bits: u64x8<S> = (!u8x64::from_slice(simd, codes)).bitcast();
-    for (step, mask) in SWAPS.into_iter().enumerate() {
-        let differing = (bits ^ (bits >> (1u32 << step))) & mask;
-        bits = bits ^ differing ^ (differing << (1u32 << step));
-    }
-    bits.bitcast()
-}
-
 /// Puts the low 32 bits in the even places.
 #[inline(always)]
 fn spread(bits: u64) -> u64 {
@@ -282,46 +234,4 @@ fn spread(bits: u64) -> u64 {
         bits = (bits | bits << width) & (u64::MAX / ((1 << width) + 1));
     }
     bits
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::genotypes::testing::{EDGE_SIZES, random_counts, view_of};
-    use crate::simd::at_each_level;
-
-    #[test]
-    fn every_selection_decodes_to_its_counts() {
-        for samples in EDGE_SIZES {
-            let counts = random_counts(samples, 3, 0.1, 1);
-            let selections: [Vec<usize>; 5] = [
-                (0..samples).collect(),
-                (0..samples).filter(|sample| sample * sample % 7 != 1).collect(),
-                (0..samples).skip(1).collect(),
-                (0..samples).step_by(130).collect(),
-                (0..samples).rev().chain([0, 0]).collect(),
-            ];
-            at_each_level(|| {
-                for chosen in &selections {
-                    let view = view_of(&counts).select_samples(chosen.iter().copied());
-                    let picked = |row: &Vec<i8>| chosen.iter().map(|&s| row[s]).collect::<Vec<_>>();
-                    let expected: Vec<i8> = counts.iter().flat_map(picked).collect();
-                    let job = Job::default();
-                    assert_eq!(view.to_counts(&job).unwrap(), expected);
-                    let rows = view.to_bed_rows(&job).unwrap();
-                    let again = View::whole(Source::from_rows(rows, chosen.len(), 3).unwrap());
-                    assert_eq!(again.to_counts(&job).unwrap(), expected);
-                }
-            });
-        }
-    }
-
-    #[test]
-    fn flipped_and_absent_variants() {
-        let mut view = view_of(&[vec![0, 1, 2, MISSING, 0]]);
-        let flipped = VariantRef::Stored { source: 0, row: 0, flipped: true };
-        view.variants = vec![flipped, VariantRef::Absent];
-        let counts = view.to_counts(&Job::default()).unwrap();
-        assert_eq!(counts, [2, 1, 0, -1, 2, -1, -1, -1, -1, -1]);
-    }
 }
