@@ -9,7 +9,7 @@ from genoprofile.runtime import Task
 
 MAX_ORDER: int
 
-# The sets, their people, statistics and degrees of freedom, and minus the natural log of p.
+# The sets, their people, statistics and degrees of freedom, and -log10 p.
 Hits: TypeAlias = tuple[
     NDArray[np.uint32],
     NDArray[np.uint32],
@@ -33,7 +33,9 @@ def search(
     is_case: NDArray[np.bool],
     strata: NDArray[np.uint32],
     method: OptimalAUC,
-) -> tuple[list[Assessed], list[list[Assessed]], list[int | None]]: ...
+) -> tuple[list[Assessed], list[Assessed], list[list[Assessed]], list[int | None]]:
+    """The pruned sets, spare single variants, the paths, and what the starts covered."""
+
 def permuted_best(
     task: Task,
     view: View,
@@ -54,6 +56,7 @@ def retest(
     view: View,
     is_case: NDArray[np.bool],
     design: NDArray[np.float64],
+    baseline: list[float],
     test: str,
     sets: NDArray[np.uint32],
 ) -> Hits: ...

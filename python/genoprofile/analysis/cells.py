@@ -111,14 +111,11 @@ class OptimalROC(Summarized):
         return self.table.drop("variant_ids")
 
 
-def labelled(cohort: Cohort) -> tuple[Cohort, NDArray[np.bool], NDArray[np.float64]]:
-    """The people with an outcome, which of them are cases, and their coded covariates."""
+def require_cohort(cohort: object) -> None:
     if not isinstance(cohort, Cohort):
         raise InputError(
             f"A Cohort is needed, not a {type(cohort).__name__}. Make one with genoprofile.read."
         )
-    known, is_case = cohort.labelled()
-    return known, is_case, CovariateCoding.fit(known, is_case).design(known.samples)
 
 
 def optimal_roc(
@@ -128,7 +125,9 @@ def optimal_roc(
 
     The evidence is that of a set chosen among all the cohort's variants.
     """
-    known, is_case, design = labelled(cohort)
+    require_cohort(cohort)
+    known, is_case = cohort.labelled()
+    design = CovariateCoding.fit(known, is_case).design(known.samples)
     rows = _rows_of(known, variants)
     counts = known.genotypes.take_variants(np.array(rows)).to_numpy(threads)
     is_called = (counts >= 0).all(axis=1)

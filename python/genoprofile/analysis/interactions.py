@@ -12,7 +12,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from genoprofile import _core, checks
-from genoprofile.analysis.cells import labelled, optimal_roc, set_names
+from genoprofile.analysis.cells import optimal_roc, require_cohort, set_names
+from genoprofile.analysis.null_model import complete_cases
 from genoprofile.cohort import Cohort, Genotypes
 from genoprofile.display import counted
 from genoprofile.errors import InputError
@@ -53,7 +54,9 @@ def interactions(
     if (order, test) == (3, "interaction"):
         raise InputError('test="interaction" is for pairs. For triples, use test="joint".')
     task = Task(f"Scanning {NOUNS[order]}s", threads)
-    known, is_case, design = labelled(cohort)
+    require_cohort(cohort)
+    known, null = complete_cases(cohort)
+    is_case = null.is_case
     variants = known.shape[1]
     _check_size(variants, order, max_sets)
     require_working_copy(known.genotypes, "This scan")
@@ -62,17 +65,18 @@ def interactions(
         blocks = [(0, variants)] if executor is None else _blocks(variants, order)
         found = map_in_order(scan, blocks, executor)
         hits = _best(found if executor is None else track(found, len(blocks), task.label), top)
-    if design.shape[1]:
-        task, rows = Task("Adjusting for covariates", threads), np.ascontiguousarray(design)
-        adjusted = _core.epistasis.retest(task, known.genotypes.view, is_case, rows, test, hits[0])
+    if null.is_adjusted:
+        task, view = Task("Adjusting for covariates", threads), known.genotypes.view
+        design, baseline = np.ascontiguousarray(null.design), null.coefficients.tolist()
+        adjusted = _core.epistasis.retest(task, view, is_case, design, baseline, test, hits[0])
         hits = _best([adjusted], top)
-    sets, people, statistic, df, surprise = hits
+    sets, people, statistic, df, neg_log10_p = hits
     return set_names(known.variants, sets.tolist()).with_columns(
         n=pl.Series(people, dtype=pl.Int64),
         statistic=pl.Series(statistic),
         df=pl.Series(df, dtype=pl.Int64),
-        p_value=pl.Series(np.exp(-surprise)),
-        neg_log10_p=pl.Series(surprise / math.log(10)),
+        p_value=pl.Series(10**-neg_log10_p),
+        neg_log10_p=pl.Series(neg_log10_p),
     )
 
 
@@ -120,7 +124,7 @@ def _best(blocks: Iterable["Hits"], top: int) -> "Hits":
     """Lowest p-value first and, of equals, the earlier variants: the order of a single scan."""
     kept: list[Hits] = []
     for block in blocks:
-        sets, people, statistic, df, surprise = map(np.concatenate, zip(*kept, block, strict=True))
-        best = np.lexsort((*sets.T[::-1], -surprise))[:top]
-        kept = [(sets[best], people[best], statistic[best], df[best], surprise[best])]
+        sets, people, statistic, df, neg_log10_p = map(np.concatenate, zip(*kept, block, strict=True))
+        best = np.lexsort((*sets.T[::-1], -neg_log10_p))[:top]
+        kept = [(sets[best], people[best], statistic[best], df[best], neg_log10_p[best])]
     return kept[0]

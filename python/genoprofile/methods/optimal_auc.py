@@ -70,19 +70,22 @@ class OptimalAUC(Method):
     def _fit(self, training: Training) -> Fitted:
         cohort, task = training.cohort, Task("Searching for interactions", training.threads)
         require_working_copy(cohort.genotypes, "This search")
-        pruned, paths, coverage = _core.epistasis.search(
+        pruned, spare, paths, coverage = _core.epistasis.search(
             task, cohort.genotypes.view, training.is_case, training.strata, self
         )
-        found = [one for one in pruned if one.evidence >= LEAST_EVIDENCE]
+        offered = [one for one in [*pruned, *spare] if one.evidence >= LEAST_EVIDENCE]
+        offered.sort(key=lambda one: -one.evidence)
+        variants, importance, used, scorer = self._scorer(training, offered)
+        # Most spare variants only echo a stronger neighbour, and are not worth a report.
+        found = [one for one in offered if one in used or one not in spare]
         members = [_by_importance(one) for one in found]
         p_values, tested = self._test(training, [one.evidence for one in found])
-        variants, importance, used, scorer = self._scorer(training, found)
         sets = set_names(cohort.variants, members).with_columns(
             order=pl.col("variant_ids").list.len().cast(pl.Int64),
             evidence=pl.Series([one.evidence for one in found], dtype=pl.Float64),
             p_value=pl.Series(p_values, dtype=pl.Float64),
             n=pl.Series([one.people for one in found], dtype=pl.Int64),
-            used=pl.Series(used, dtype=pl.Boolean),
+            used=pl.Series([one in used for one in found], dtype=pl.Boolean),
         )
         return Fitted(
             variants=variants,
@@ -123,13 +126,13 @@ class OptimalAUC(Method):
 
     def _scorer(
         self, training: Training, found: Sequence["Assessed"]
-    ) -> tuple[NDArray[np.int64], NDArray[np.float64], list[bool], CellScorer]:
+    ) -> tuple[NDArray[np.int64], NDArray[np.float64], list["Assessed"], CellScorer]:
         """Takes the sets best first, each if it is disjoint from those before and adds to them."""
         baseline = covariate_risk(training.design, training.is_case)
         log_odds = baseline.log_odds(training.design)
         losses: dict[int, float] = {}
-        sets, tables, used = [], [], [False] * len(found)
-        for place, one in enumerate(found):
+        sets, tables, used = [], [], []
+        for one in found:
             rows = _by_importance(one)
             if losses.keys() & rows:
                 continue
@@ -140,7 +143,7 @@ class OptimalAUC(Method):
                 losses.update(zip(one.variants, one.losses, strict=True))
                 sets.append(rows)
                 tables.append(table)
-                used[place] = True
+                used.append(one)
         variants = sorted(losses, key=lambda row: -losses[row])
         places = [[variants.index(row) for row in rows] for rows in sets]
         scorer = CellScorer(places, tables, baseline.weights, baseline.intercept)

@@ -51,7 +51,7 @@ pub mod epistasis {
         Assessed { variants, losses, evidence, strength, auc, cells, people }
     }
 
-    type Findings = (Vec<Assessed>, Vec<Vec<Assessed>>, Vec<Option<usize>>);
+    type Findings = (Vec<Assessed>, Vec<Assessed>, Vec<Vec<Assessed>>, Vec<Option<usize>>);
 
     #[pyfunction]
     fn search(
@@ -64,9 +64,11 @@ pub mod epistasis {
         let (is_case, strata) = (is_case.as_slice()?, strata.as_slice()?);
         let found =
             run(task, |job| core::search(&view.0, is_case, strata, &method.options(), job))?;
-        let sets = found.sets.into_iter().map(|one| assessed(one.set, one.assessment, one.losses));
+        let [sets, spare] = [found.sets, found.spare].map(|sets| {
+            sets.into_iter().map(|one| assessed(one.set, one.assessment, one.losses)).collect()
+        });
         let curve = |path: Vec<_>| path.into_iter().map(|(s, a)| assessed(s, a, vec![])).collect();
-        Ok((sets.collect(), found.paths.into_iter().map(curve).collect(), found.coverage))
+        Ok((sets, spare, found.paths.into_iter().map(curve).collect(), found.coverage))
     }
 
     #[pyfunction]
@@ -106,7 +108,7 @@ pub mod epistasis {
         let real = |of: fn(&Hit) -> f64| hits.iter().map(of).collect::<Vec<_>>().into_pyarray(py);
         let (people, df) = (whole(|hit| hit.people), whole(|hit| hit.df));
         let sets = matrix(py, sets, [hits.len(), order]);
-        (sets, people, real(|hit| hit.statistic), df, real(|hit| hit.surprise))
+        (sets, people, real(|hit| hit.statistic), df, real(|hit| hit.neg_log10_p))
     }
 
     fn test_named(name: &str) -> Test {
@@ -134,13 +136,15 @@ pub mod epistasis {
         view: &View,
         is_case: Flags<'_>,
         design: PyReadonlyArray2<'_, f64>,
+        baseline: Vec<f64>,
         test: &str,
         sets: PyReadonlyArray2<'_, u32>,
     ) -> PyResult<Hits<'py>> {
         let (is_case, design, sets) = (is_case.as_slice()?, design.as_slice()?, sets.as_array());
         let (test, rows) =
             (test_named(test), sets.rows().into_iter().map(|r| r.to_vec()).collect());
-        let hits = run(task, |job| core::retest(&view.0, is_case, design, test, rows, job))?;
+        let hits =
+            run(task, |job| core::retest(&view.0, is_case, (design, &baseline), test, rows, job))?;
         Ok(columns(task.py(), &hits, sets.ncols()))
     }
 }

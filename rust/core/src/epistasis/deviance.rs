@@ -7,7 +7,7 @@ use super::Classes;
 use crate::logistic::Cholesky;
 
 const MAX_STEPS: usize = 100;
-const TOLERANCE: f64 = 1e-10;
+const TOLERANCE: f64 = 1e-8;
 
 /// People whose log odds are the sum of two levels' effects and of their covariates' effects.
 pub struct Row<'a> {
@@ -58,7 +58,8 @@ fn evaluate(rows: &[Row], effects: &[f64]) -> Point {
     let mut log_likelihood = 0.0;
     for &Row { classes, levels: (first, second), covariates } in rows {
         let dense = size - covariates.len();
-        let adjustment: f64 = covariates.iter().zip(&effects[dense..]).map(|(x, b)| x * b).sum();
+        let adjustment: f64 =
+            (dense..size).map(|term| covariates[term - dense] * effects[term]).sum();
         let log_odds = effects[first] + second.map_or(0.0, |level| effects[level]) + adjustment;
         let [controls, cases] = classes.map(f64::from);
         let (people, odds) = (controls + cases, (-log_odds.abs()).exp());
@@ -82,7 +83,9 @@ fn evaluate(rows: &[Row], effects: &[f64]) -> Point {
             if let Some(second) = second {
                 row[second] += weighted;
             }
-            row[dense..].iter_mut().zip(covariates).for_each(|(sum, x)| *sum += weighted * x);
+            for (other, sum) in row[dense..].iter_mut().enumerate() {
+                *sum += weighted * covariates[other];
+            }
         }
     }
     Point { log_likelihood, slopes, information }

@@ -11,9 +11,10 @@ use super::best::Best;
 use super::deviance::{Row, maximize};
 use super::lanes::{called, classes, ln};
 use super::partition::{Partition, Scratch};
-use super::significance::{Test, critical, log_odds, surprise};
-use super::sweep::{Part, Sweep, Table, exhaust};
+use super::significance::{Test, critical, log_odds};
+use super::sweep::{Part, Sweep, Table, copy, exhaust};
 use super::{Classes, Set, with};
+use crate::association::chi_square::neg_log10_p;
 use crate::genotypes::View;
 use crate::kernels::tables::{GROUP, groups, tiles};
 use crate::{Job, Result, require, vectorized};
@@ -27,8 +28,7 @@ pub struct Hit {
     pub people: u32,
     pub statistic: f64,
     pub df: u32,
-    /// Minus the natural log of the p-value.
-    pub surprise: f64,
+    pub neg_log10_p: f64,
 }
 
 /// The `top` sets by p-value among those whose first variant is in `firsts`. A set without a
@@ -69,7 +69,7 @@ pub fn scan(
                 if df > 0 {
                     let statistic = test.statistic(&cells);
                     let set = with(&batch[block.base].variants, block.first + lane);
-                    best.offer(set, surprise(statistic, df), (people, statistic, df));
+                    best.offer(set, neg_log10_p(statistic, df), (people, statistic, df));
                 }
             }
         })?;
@@ -77,16 +77,14 @@ pub fn scan(
     })?;
     let hits = best.finish().into_iter().map(|one| {
         let (people, statistic, df) = one.about;
-        Hit { set: one.set, people, statistic, df, surprise: one.score }
+        Hit { set: one.set, people, statistic, df, neg_log10_p: one.score }
     });
     Ok(hits.collect())
 }
 
 fn unstratified(view: &View, is_case: &[bool]) -> Result<Partition> {
-    require!(
-        !is_case.is_empty() && is_case.len() == view.samples(),
-        "each person needs an outcome"
-    );
+    require!(is_case.len() == view.samples(), "each person needs an outcome");
+    require!(is_case.contains(&true) && is_case.contains(&false), "both classes are needed");
     Ok(Partition::new(is_case, &vec![0; is_case.len()]))
 }
 
@@ -124,12 +122,7 @@ impl Tables {
             place = genotypes as usize;
             self.occupied.push(place);
         }
-        let copies = self.tables[place].as_flattened_mut().iter_mut().zip(table.as_flattened());
-        vectorized!(simd => for (kept, counts) in copies {
-            for group in groups(lanes) {
-                kept.store(group, counts.load(simd, group));
-            }
-        });
+        copy(table, lanes, &mut self.tables[place]);
     }
 
     fn cells(&self, lane: usize) -> Vec<Classes> {
@@ -222,11 +215,12 @@ fn own_rate<S: Simd>([controls, cases]: [f32x16<S>; 2]) -> f32x16<S> {
     controls * ln(controls * each) + cases * ln(cases * each)
 }
 
-/// The same tests with covariates in both models. `design` has one row for each person.
+/// The same tests with covariates in both models. `design` has one row for each person, and
+/// `baseline` is the intercept and the effects of the covariates alone.
 pub fn retest(
     view: &View,
     is_case: &[bool],
-    design: &[f64],
+    (design, baseline): (&[f64], &[f64]),
     test: Test,
     sets: Vec<Set>,
     job: &Job,
@@ -235,6 +229,7 @@ pub fn retest(
     let is_set = |set: &Set| set.len() <= 3 && set.iter().all(|&v| (v as usize) < view.variants());
     require!(sets.iter().all(is_set), "not a pair or a triple of variants");
     let terms = design.len() / is_case.len();
+    require!(baseline.len() == terms + 1, "each covariate needs an effect");
     job.expect(sets.len());
     let hits = sets.into_par_iter().map_init(Scratch::default, |scratch, set| {
         let partition = everyone.split(view, &set, scratch)?;
@@ -249,15 +244,16 @@ pub fn retest(
                 }));
             }
         }
-        let mut effects: Vec<f64> = cells.iter().copied().map(log_odds).collect();
-        effects.resize(cells.len() + terms, 0.0);
+        let shift = baseline[0] - log_odds(everyone.strata[0].cells[0].classes());
+        let mut effects: Vec<f64> = cells.iter().map(|&cell| log_odds(cell) + shift).collect();
+        effects.extend(&baseline[1..]);
         let full = maximize(&rows, &mut effects);
         job.check()?;
         rows.iter_mut().for_each(|row| row.levels = test.null_levels(row.levels.0));
-        let null = maximize(&rows, &mut vec![0.0; test.null_size() + terms]);
+        let null = maximize(&rows, &mut [&test.null_start(baseline[0]), &baseline[1..]].concat());
         let (statistic, df) = ((2.0 * (full - null)).max(0.0), test.df(&cells));
-        let (people, surprise) = (rows.len() as u32, surprise(statistic, df.max(1)));
-        job.advance(1).map(|()| Hit { set, people, statistic, df, surprise })
+        let (people, neg_log10_p) = (rows.len() as u32, neg_log10_p(statistic, df.max(1)));
+        job.advance(1).map(|()| Hit { set, people, statistic, df, neg_log10_p })
     });
     hits.collect()
 }

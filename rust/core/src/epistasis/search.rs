@@ -5,11 +5,12 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
+use super::Set;
 use super::evidence::{Assessment, Evidence};
 use super::partition::{Partition, Scratch};
+use super::starts::{self, Starts};
 use super::step::{Criterion, step};
 use super::sweep::Sweep;
-use super::{Set, starts};
 use crate::genotypes::View;
 use crate::kernels::tables::tiles;
 use crate::random::{permutation_within, stream};
@@ -38,6 +39,8 @@ pub struct Found {
 pub struct Findings {
     /// Best first.
     pub sets: Vec<Found>,
+    /// Single variants that began no path. None is better than the best of `sets`.
+    pub spare: Vec<Found>,
     pub paths: Vec<Vec<(Set, Assessment)>>,
     /// From pairs up: how many smaller sets were tried with every variant, or `None` for all.
     pub coverage: Vec<Option<usize>>,
@@ -61,8 +64,14 @@ pub fn search(
     let evidence = Evidence::new(&everyone, view.variants());
     let sweep = Sweep::new(view, &tiles, everyone, job)?;
     let mut search = Search::new(&sweep, &evidence);
-    let paths = search.walk(options)?;
+    let starts = starts::starts(&sweep, options)?;
+    let paths = search.walk(&starts, options)?;
     let kept = search.prune(&paths)?;
+    search.learn(starts.spare.iter().cloned())?;
+    let best = kept.first().map_or(0.0, |set| search.known[set]);
+    let spare =
+        starts.spare.into_par_iter().filter(|set| search.known[set] <= best && !kept.contains(set));
+    let spare: Vec<Set> = spare.collect();
 
     let assess = |set: &Set| {
         let partition = sweep.everyone.split(view, set, &mut Scratch::default())?;
@@ -76,6 +85,7 @@ pub fn search(
     let orders = 2..=starts::highest_order(options, view.variants());
     Ok(Findings {
         sets: kept.into_par_iter().map(found).collect::<Result<_>>()?,
+        spare: spare.into_par_iter().map(found).collect::<Result<_>>()?,
         paths: paths.into_par_iter().map(curve).collect::<Result<_>>()?,
         coverage: orders.map(|order| starts::bases(options, view.variants(), order)).collect(),
     })
@@ -97,7 +107,7 @@ pub fn permuted_best(
         let is_case: Vec<bool> = donors.iter().map(|&donor| is_case[donor as usize]).collect();
         let sweep = Sweep::new(view, &tiles, Partition::new(&is_case, strata), job)?;
         let mut search = Search::new(&sweep, &evidence);
-        let paths = search.walk(options)?;
+        let paths = search.walk(&starts::starts(&sweep, options)?, options)?;
         Ok(search.prune(&paths)?.first().map_or(0.0, |set| search.known[set]))
     };
     // A thread that waits takes up other work, so only rounds can bound the searches in memory.
@@ -146,8 +156,7 @@ impl<'a> Search<'a> {
 
     /// All paths advance together, one order at a time, so those that meet step once. A path goes
     /// on while its evidence rises, or while it is among the best of its order.
-    fn walk(&mut self, options: &Options) -> Result<Vec<Vec<Set>>> {
-        let starts = starts::starts(self.sweep, options)?;
+    fn walk(&mut self, starts: &Starts, options: &Options) -> Result<Vec<Vec<Set>>> {
         self.learn(starts.sets.iter().flatten().cloned())?;
         let mut next: BTreeMap<Set, Set> = BTreeMap::new();
         let mut tips: Vec<Set> = Vec::new();
@@ -168,7 +177,7 @@ impl<'a> Search<'a> {
             next.extend(steps);
         }
         let follow = |start| std::iter::successors(Some(start), |set| next.get(set).cloned());
-        Ok(starts.sets.into_iter().flatten().map(|start| follow(start).collect()).collect())
+        Ok(starts.sets.iter().flatten().cloned().map(|start| follow(start).collect()).collect())
     }
 
     /// From every set on a path, drops variants while the evidence does not fall. Returns the

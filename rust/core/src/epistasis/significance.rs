@@ -2,6 +2,7 @@
 
 use super::Classes;
 use super::deviance::{Row, maximize};
+use crate::association::chi_square::neg_log10_p;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Test {
@@ -20,8 +21,12 @@ impl Test {
         }
     }
 
-    pub(super) fn null_size(self) -> usize {
-        if self == Self::Joint { 1 } else { 5 }
+    /// The effects of those levels that give every cell the same log odds.
+    pub(super) fn null_start(self, log_odds: f64) -> Vec<f64> {
+        match self {
+            Self::Joint => vec![log_odds],
+            Self::Interaction => vec![log_odds, log_odds, log_odds, 0.0, 0.0],
+        }
     }
 
     /// The occupied cells, less the effects that the null can tell apart among them.
@@ -51,8 +56,7 @@ impl Test {
                     covariates: &[],
                 };
                 let rows: Vec<_> = cells.iter().enumerate().map(row).collect();
-                let start = log_odds(all);
-                maximize(&rows, &mut vec![start, start, start, 0.0, 0.0])
+                maximize(&rows, &mut self.null_start(log_odds(all)))
             }
         };
         (2.0 * (cells.iter().copied().map(own_rate).sum::<f64>() - null)).max(0.0)
@@ -70,35 +74,15 @@ fn own_rate(classes: Classes) -> f64 {
     classes.iter().filter(|&&n| n > 0).map(|&n| f64::from(n) * (f64::from(n) / people).ln()).sum()
 }
 
-/// Minus the natural log of the chi-square tail, which is a finite series for whole `df`.
-pub fn surprise(statistic: f64, df: u32) -> f64 {
-    let half = statistic / 2.0;
-    let (mut sum, mut term, mut divisor) = (0.0, 1.0, 1.0);
-    if df % 2 == 1 {
-        let root_pi = std::f64::consts::PI.sqrt();
-        sum = match half < 600.0 {
-            true => libm::erfc(half.sqrt()) * half.exp(),
-            false => (1.0 - (0.5 - 0.75 / half) / half) / (half.sqrt() * root_pi),
-        };
-        (term, divisor) = (2.0 * half.sqrt() / root_pi, 1.5);
-    }
-    for _ in 0..df / 2 {
-        sum += term;
-        term *= half / divisor;
-        divisor += 1.0;
-    }
-    (half - sum.ln()).max(0.0)
-}
-
-/// A statistic, just short of the one with this surprise.
+/// A statistic, just short of the one with this -log10 p.
 pub fn critical(wanted: f64, df: u32) -> f64 {
     if wanted <= 0.0 {
         return f64::NEG_INFINITY;
     }
-    let (mut low, mut high) = (0.0, 4.0 * (wanted + f64::from(df)));
-    for _ in 0..20 {
+    let (mut low, mut high) = (0.0, 10.0 * wanted + 4.0 * f64::from(df));
+    for _ in 0..16 {
         let middle = (low + high) / 2.0;
-        *(if surprise(middle, df) < wanted { &mut low } else { &mut high }) = middle;
+        *(if neg_log10_p(middle, df) < wanted { &mut low } else { &mut high }) = middle;
     }
     low
 }
@@ -108,12 +92,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn tails_match_the_tables() {
+    fn critical_values_fall_just_short() {
         for (statistic, df) in [(3.841459, 1), (9.487729, 4), (14.067140, 7), (38.885139, 26)] {
-            assert!((surprise(statistic, df) + 0.05f64.ln()).abs() < 1e-6);
-            assert!((0.0..1e-3).contains(&(statistic - critical(-0.05f64.ln(), df))));
+            assert!((0.0..1e-3).contains(&(statistic - critical(-0.05f64.log10(), df))));
         }
-        assert!((surprise(1200.001, 1) - surprise(1199.999, 1) - 0.001).abs() < 1e-5);
     }
 
     #[test]

@@ -20,12 +20,15 @@ const HIGHEST_ORDER: usize = 4;
 const STRENGTH: f32 = 32.0;
 /// The significant sets of each order that are discounted from larger ones.
 const MOST_KNOWN: usize = 200;
+const MOST_SPARE: usize = 500;
 
 type Lanes = [[f32; GROUP]; TILE / GROUP];
 
 pub struct Starts {
     /// The best sets of each order, from single variants up.
     pub sets: Vec<Vec<Set>>,
+    /// Further single variants that may be significant, best first.
+    pub spare: Vec<Set>,
     pub varies: Vec<bool>,
 }
 
@@ -55,6 +58,8 @@ pub fn starts(sweep: &Sweep, options: &Options) -> Result<Starts> {
     let mut ranked: Vec<Set> = order.into_iter().map(|variant| vec![variant as u32]).collect();
     let leaders = |ranked: &[Set]| ranked.iter().take(options.starts).cloned().collect();
     let mut sets = vec![leaders(&ranked)];
+    let further = ranked.iter().skip(options.starts).take(MOST_SPARE);
+    let spare = further.take_while(|set| known.singles[set[0] as usize] > 0.0).cloned().collect();
     for order in 2..=highest {
         let wanted = if order < highest { bases(options, variants, order + 1) } else { None };
         let best = Best::new(wanted.unwrap_or(0).max(options.starts).max(MOST_KNOWN));
@@ -76,7 +81,7 @@ pub fn starts(sweep: &Sweep, options: &Options) -> Result<Starts> {
         ranked = best.into_iter().map(|one| one.set).collect();
         sets.push(leaders(&ranked));
     }
-    Ok(Starts { sets, varies })
+    Ok(Starts { sets, spare, varies })
 }
 
 /// Each variant's score, and whether it has two genotypes or more.

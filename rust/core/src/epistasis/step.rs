@@ -76,10 +76,16 @@ fn likelihood<S: Simd>(simd: S, prior: &Prior, controls: i32, cases: i32) -> f64
 
 #[inline(always)]
 fn add_cells<S: Simd>(simd: S, prior: &Prior, table: &Table, sums: &mut [ByStrength]) {
-    for (lane, sums) in (0..TILE).zip(sums) {
+    for (lane, sums) in sums.iter_mut().enumerate().take(TILE) {
         let mut sum = f64x4::load_array_ref(simd, sums);
-        for (controls, cases) in table[0].iter().zip(&table[1]) {
-            sum += likelihood(simd, prior, controls.lanes()[lane], cases.lanes()[lane]);
+        let [controls, cases] = table;
+        for copies in 0..3 {
+            sum += likelihood(
+                simd,
+                prior,
+                controls[copies].lanes()[lane],
+                cases[copies].lanes()[lane],
+            );
         }
         sum.store_array(sums);
     }
@@ -87,8 +93,11 @@ fn add_cells<S: Simd>(simd: S, prior: &Prior, table: &Table, sums: &mut [ByStren
 
 #[inline(always)]
 fn add_margins<S: Simd>(simd: S, prior: &Prior, table: &Table, sums: &mut [ByStrength]) {
-    for (lane, sums) in (0..TILE).zip(sums) {
-        let called = |class: usize| table[class].iter().map(|counts| counts.lanes()[lane]).sum();
+    for (lane, sums) in sums.iter_mut().enumerate().take(TILE) {
+        let called = |class: usize| {
+            let [zero, one, two] = &table[class];
+            zero.lanes()[lane] + one.lanes()[lane] + two.lanes()[lane]
+        };
         let sum = f64x4::load_array_ref(simd, sums) + likelihood(simd, prior, called(0), called(1));
         sum.store_array(sums);
     }

@@ -148,13 +148,16 @@ impl Block<'_> {
             else {
                 continue;
             };
-            count(self.tile, [&stratum.lost[0], &stratum.lost[1]], lanes, table);
-            subtract(Some(total), table, lanes, rest);
+            copy(total, lanes, rest);
+            if stratum.lost.iter().any(|people| !people.is_empty()) {
+                count(self.tile, [&stratum.lost[0], &stratum.lost[1]], lanes, table);
+                subtract(table, lanes, rest);
+            }
             visit(index, Part::Margin, rest);
             for cell in cells.iter().filter(|cell| cell.genotypes != largest.genotypes) {
                 let people = [0, 1].map(|class| self.partition.people(cell, class));
                 count(self.tile, people, lanes, table);
-                subtract(None, table, lanes, rest);
+                subtract(table, lanes, rest);
                 visit(index, Part::Cell { genotypes: cell.genotypes }, table);
             }
             visit(index, Part::Cell { genotypes: largest.genotypes }, rest);
@@ -163,18 +166,23 @@ impl Block<'_> {
 }
 
 fn count(tile: &Tile, people: [&[u32]; 2], lanes: &Range<usize>, table: &mut Table) {
-    vectorized!(simd => for (people, counts) in people.into_iter().zip(table) {
-        tile.count(simd, people, groups(lanes), counts);
+    vectorized!(simd => for (class, counts) in table.iter_mut().enumerate() {
+        tile.count(simd, people[class], groups(lanes), counts);
     });
 }
 
-/// Leaves in `rest` what `part` leaves of `whole`, or of `rest` itself.
-fn subtract(whole: Option<&Table>, part: &Table, lanes: &Range<usize>, rest: &mut Table) {
-    let rests = rest.as_flattened_mut().iter_mut().zip(part.as_flattened()).enumerate();
-    vectorized!(simd => for (index, (rest, part)) in rests {
+pub fn copy(source: &Table, lanes: &Range<usize>, target: &mut Table) {
+    vectorized!(simd => for (index, target) in target.as_flattened_mut().iter_mut().enumerate() {
         for group in groups(lanes) {
-            let before = whole.map_or(&*rest, |whole| &whole.as_flattened()[index]);
-            rest.store(group, before.load(simd, group) - part.load(simd, group));
+            target.store(group, source.as_flattened()[index].load(simd, group));
+        }
+    });
+}
+
+fn subtract(part: &Table, lanes: &Range<usize>, rest: &mut Table) {
+    vectorized!(simd => for (index, rest) in rest.as_flattened_mut().iter_mut().enumerate() {
+        for group in groups(lanes) {
+            rest.store(group, rest.load(simd, group) - part.as_flattened()[index].load(simd, group));
         }
     });
 }

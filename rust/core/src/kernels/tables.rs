@@ -43,6 +43,7 @@ impl Counts {
 }
 
 /// The vectors that cover some lanes.
+#[inline(always)]
 pub fn groups(lanes: &Range<usize>) -> Range<usize> {
     lanes.start / GROUP..lanes.end.div_ceil(GROUP)
 }
@@ -88,15 +89,13 @@ impl Tile {
         groups: Range<usize>,
         counts: &mut [Counts; 3],
     ) {
-        let planes = [self.missing.as_ref(), Some(&self.one), Some(&self.two)];
-        for (plane, counts) in planes.into_iter().zip(counts.iter_mut()) {
-            counts.0[groups.clone()].fill([0; GROUP]);
-            let Some(lines) = plane else { continue };
-            for run in people.chunks(RUN) {
-                add_run(simd, cast_slice(lines), run, &groups, counts);
-            }
-        }
         let [zero, one, two] = counts;
+        add(simd, &self.one, people, &groups, one);
+        add(simd, &self.two, people, &groups, two);
+        match &self.missing {
+            Some(missing) => add(simd, missing, people, &groups, zero),
+            None => add(simd, &self.one, &[], &groups, zero),
+        }
         for group in groups {
             let others = zero.load(simd, group) + one.load(simd, group) + two.load(simd, group);
             zero.store(group, i32x16::splat(simd, people.len() as i32) - others);
@@ -156,6 +155,7 @@ fn carry<S: Simd>(digit: &mut u32x16<S>, left: u32x16<S>, right: u32x16<S>) -> u
     carried
 }
 
+/// Adds the lines of four people to the two lowest digits, and returns the carry.
 #[inline(always)]
 fn add_four<S: Simd>(
     simd: S,
@@ -163,44 +163,62 @@ fn add_four<S: Simd>(
     people: &[u32],
     digits: &mut [u32x16<S>; 8],
 ) -> u32x16<S> {
-    let mut twos = [digits[0]; 2];
-    for (two, pair) in twos.iter_mut().zip(people.as_chunks::<2>().0) {
-        let left = u32x16::load_array_ref(simd, &lines[pair[0] as usize]);
-        *two = carry(&mut digits[0], left, u32x16::load_array_ref(simd, &lines[pair[1] as usize]));
-    }
-    carry(&mut digits[1], twos[0], twos[1])
+    let first = u32x16::load_array_ref(simd, &lines[people[0] as usize]);
+    let second = u32x16::load_array_ref(simd, &lines[people[1] as usize]);
+    let third = u32x16::load_array_ref(simd, &lines[people[2] as usize]);
+    let fourth = u32x16::load_array_ref(simd, &lines[people[3] as usize]);
+    let twos = (carry(&mut digits[0], first, second), carry(&mut digits[0], third, fourth));
+    carry(&mut digits[1], twos.0, twos.1)
 }
 
 #[inline(always)]
-fn add_run<S: Simd>(
+fn add_sixteen<S: Simd>(
     simd: S,
     lines: &[[u32; GROUP]],
+    people: &[u32; 16],
+    digits: &mut [u32x16<S>; 8],
+) {
+    let left = add_four(simd, lines, &people[0..4], digits);
+    let right = add_four(simd, lines, &people[4..8], digits);
+    let eights = carry(&mut digits[2], left, right);
+    let left = add_four(simd, lines, &people[8..12], digits);
+    let right = add_four(simd, lines, &people[12..16], digits);
+    let more_eights = carry(&mut digits[2], left, right);
+    let mut carried = carry(&mut digits[3], eights, more_eights);
+    for digit in &mut digits[4..] {
+        (*digit, carried) = (*digit ^ carried, *digit & carried);
+    }
+}
+
+/// Sets `counts` to the sum of these people's lines.
+#[inline(always)]
+fn add<S: Simd>(
+    simd: S,
+    lines: &[Line],
     people: &[u32],
     groups: &Range<usize>,
     counts: &mut Counts,
 ) {
-    let mut digits = [u32x16::splat(simd, 0); 8];
-    let (blocks, rest) = people.as_chunks::<16>();
-    let mut padded = [lines.len() as u32 - 1; 16];
-    padded[..rest.len()].copy_from_slice(rest);
-    for index in 0..people.len().div_ceil(16) {
-        let block = blocks.get(index).unwrap_or(&padded);
-        let mut eights = [digits[0]; 2];
-        for (eight, half) in eights.iter_mut().zip(block.as_chunks::<8>().0) {
-            let left = add_four(simd, lines, &half[..4], &mut digits);
-            let right = add_four(simd, lines, &half[4..], &mut digits);
-            *eight = carry(&mut digits[2], left, right);
-        }
-        let mut carried = carry(&mut digits[3], eights[0], eights[1]);
-        for digit in &mut digits[4..] {
-            (*digit, carried) = (*digit ^ carried, *digit & carried);
-        }
+    for group in groups.start / 8 * 8..groups.end.next_multiple_of(8) {
+        counts.store(group, i32x16::splat(simd, 0));
     }
-    transpose(&mut digits);
-    for byte in groups.start / 8..groups.end.div_ceil(8) {
-        for (bit, &sums) in digits.iter().enumerate() {
-            let (group, sums) = (8 * byte + bit, (sums >> (8 * byte as u32)) & 255);
-            counts.store(group, counts.load(simd, group) + sums.bitcast::<i32x16<S>>());
+    let lines: &[[u32; GROUP]] = cast_slice(lines);
+    for run in people.chunks(RUN) {
+        let (blocks, rest) = run.as_chunks::<16>();
+        let mut padded = [lines.len() as u32 - 1; 16];
+        for (place, person) in padded.iter_mut().enumerate() {
+            *person = *rest.get(place).unwrap_or(person);
+        }
+        let mut digits = [u32x16::splat(simd, 0); 8];
+        for block in 0..run.len().div_ceil(16) {
+            add_sixteen(simd, lines, blocks.get(block).unwrap_or(&padded), &mut digits);
+        }
+        transpose(&mut digits);
+        for byte in groups.start / 8..groups.end.div_ceil(8) {
+            for (bit, &sums) in digits.iter().enumerate() {
+                let (group, sums) = (8 * byte + bit, (sums >> (8 * byte as u32)) & 255);
+                counts.store(group, counts.load(simd, group) + sums.bitcast::<i32x16<S>>());
+            }
         }
     }
 }
