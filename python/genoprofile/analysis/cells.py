@@ -9,6 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from genoprofile import _core, metrics
+from genoprofile.analysis.common import require_cohort
 from genoprofile.cohort import Cohort
 from genoprofile.covariates import CovariateCoding, risk_strata
 from genoprofile.display import Summarized, counted
@@ -33,12 +34,11 @@ CELL_SCHEMA = pl.Schema(
 
 def set_names(variants: pl.DataFrame, sets: Sequence[Sequence[int]]) -> pl.DataFrame:
     """For each set of rows, the variants' IDs and the alleles that genotypes count."""
+    chosen = variants["variant_id", "effect_allele"][[row for rows in sets for row in rows]]
     members = pl.DataFrame(
         {
             "set": np.repeat(np.arange(len(sets)), [len(rows) for rows in sets]),
-            "variant_ids": (chosen := variants[[row for rows in sets for row in rows]])[
-                "variant_id"
-            ],
+            "variant_ids": chosen["variant_id"],
             "effect_alleles": chosen["effect_allele"],
         }
     )
@@ -109,13 +109,6 @@ class OptimalROC(Summarized):
 
     def _preview(self) -> pl.DataFrame:
         return self.table.drop("variant_ids")
-
-
-def require_cohort(cohort: object) -> None:
-    if not isinstance(cohort, Cohort):
-        raise InputError(
-            f"A Cohort is needed, not a {type(cohort).__name__}. Make one with genoprofile.read."
-        )
 
 
 def optimal_roc(

@@ -12,7 +12,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from genoprofile import _core, checks
-from genoprofile.analysis.cells import optimal_roc, require_cohort, set_names
+from genoprofile.analysis.cells import optimal_roc, set_names
+from genoprofile.analysis.common import require_cohort
 from genoprofile.analysis.null_model import complete_cases
 from genoprofile.cohort import Cohort, Genotypes
 from genoprofile.display import counted
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
 __all__ = ["interactions", "optimal_roc"]
 
 MAX_SETS = 10**12
+# The default limit on sets times people: hours on a laptop.
+MAX_WORK = 10**15
 MAX_TOP = 10_000_000
 # An executor gets blocks of about this many sets, within these bounds on their number.
 BLOCK_SETS, FEWEST_BLOCKS, MOST_BLOCKS = 10**9, 8, 1000
@@ -37,7 +40,7 @@ def interactions(
     order: int = 2,
     test: Literal["joint", "interaction"] = "joint",
     top: int = 1000,
-    max_sets: int = MAX_SETS,
+    max_sets: int | None = None,
     threads: int | None = None,
     executor: Executor | None = None,
 ) -> pl.DataFrame:
@@ -45,12 +48,14 @@ def interactions(
 
     `"joint"` tests a set's cells against no effect, and `"interaction"` a pair's cells against
     both main effects. With covariates, these hits are then tested again, adjusted for them.
-    The p-values are not corrected for the number of sets.
+    The p-values are not corrected for the number of sets. A scan of more than `max_sets` is
+    refused; the default is 10^15 over the number of people, and at most 10^12.
     """
     checks.whole("order", order, 2, 3)
     checks.one_of("test", test, ["joint", "interaction"])
     checks.whole("top", top, 1, MAX_TOP)
-    checks.number("max_sets", max_sets, 1)
+    if max_sets is not None:
+        checks.number("max_sets", max_sets, 1)
     if (order, test) == (3, "interaction"):
         raise InputError('test="interaction" is for pairs. For triples, use test="joint".')
     task = Task(f"Scanning {NOUNS[order]}s", threads)
@@ -58,7 +63,7 @@ def interactions(
     known, null = complete_cases(cohort)
     is_case = null.is_case
     variants = known.shape[1]
-    _check_size(variants, order, max_sets)
+    _check_size(variants, order, max_sets or min(MAX_SETS, MAX_WORK // len(is_case)))
     require_working_copy(known.genotypes, "This scan")
     with known.shared_with(executor) as shared:
         scan = partial(_scan, shared.genotypes, is_case, order, test, top, threads)

@@ -20,7 +20,9 @@ def interactions(
         Parameter(help="Test a set against no effect, or a pair against its main effects."),
     ] = "joint",
     top: Annotated[int, Parameter(help="How many of the best sets to keep.")] = 1000,
-    max_sets: Annotated[int, Parameter(help="A larger scan is refused.")] = 10**12,
+    max_sets: Annotated[
+        int | None, Parameter(help="A larger scan is refused; by default, 10^15 / people.")
+    ] = None,
     reading: Reading | None = None,
     threads: Threads = None,
     overwrite: Overwrite = False,

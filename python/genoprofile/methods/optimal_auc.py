@@ -16,7 +16,7 @@ from genoprofile import _core, checks
 from genoprofile.analysis.cells import CELL_SCHEMA, MAX_ORDER, cell_index, cell_table, set_names
 from genoprofile.analysis.interactions import MAX_SETS, require_working_copy
 from genoprofile.cohort import Cohort, Genotypes
-from genoprofile.covariates import covariate_risk
+from genoprofile.covariates import MOST_STRATA, STRATUM_SIZE, covariate_risk
 from genoprofile.display import counted
 from genoprofile.methods.base import Fitted, Method, Training
 from genoprofile.models.cells import CellScorer, fit_table
@@ -31,6 +31,9 @@ LEVEL = 0.05  # permutations stop once no p-value can reach this
 SET_NOUNS = ["variant", "pair", "triple", "quadruple"]
 WIDE = 5_000  # past this many variants, a study uses the options below
 STUDY_OPTIONS = {"max_order": 4, "starts": 5, "pairs": 12_500_000, "triples": 1_000_000}
+# A study runs the most of these permutations that its budget of sets times people allows.
+STUDY_PERMUTATIONS, STUDY_WORK = (199, 99, 39, 19), 4e11
+STRATUM_COST = 1_500  # a stratum's cells cost about as much as counting this many people
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,11 +63,21 @@ class OptimalAUC(Method):
         checks.whole("min_cell", self.min_cell, 1)
 
     def for_study(self, cohort: Cohort) -> tuple[Method, str | None]:
-        lower = {name: most for name, most in STUDY_OPTIONS.items() if getattr(self, name) > most}
-        if cohort.shape[1] <= WIDE or not lower:
+        people, variants = cohort.shape
+        limits = STUDY_OPTIONS.copy() if variants > WIDE else {}
+        sets = sum(
+            min(math.comb(variants, order), getattr(self, name), limits.get(name, MAX_SETS))
+            for order, name in [(2, "pairs"), (3, "triples")]
+        )
+        strata = min(people // STRATUM_SIZE, MOST_STRATA) if cohort.covariates else 1
+        work = sets * (people + STRATUM_COST * strata)
+        affordable = (count for count in STUDY_PERMUTATIONS if count * work <= STUDY_WORK)
+        limits["permutations"] = next(affordable, STUDY_PERMUTATIONS[-1])
+        lower = {name: most for name, most in limits.items() if getattr(self, name) > most}
+        if not lower:
             return self, None
         changes = ", ".join(f"{name}={most:_}" for name, most in lower.items())
-        reason = f"With {cohort.shape[1]:,} variants, the search was made smaller: {changes}."
+        reason = f"To save time on {variants:,} variants, the search ran with {changes}."
         return replace(self, **lower), reason  # type: ignore[arg-type]
 
     def _fit(self, training: Training) -> Fitted:

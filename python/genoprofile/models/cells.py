@@ -16,6 +16,8 @@ from genoprofile.models.scorer import Record, Scorer, Scores, expect
 MISSING = 3
 # Keeps the log odds finite where covariates alone all but settle the outcome.
 LEAST_RISK = 1e-9
+# With that least risk, no fit comes near this.
+LARGEST_LOG_RATIO = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +55,10 @@ class CellScorer(Scorer):
         expect(is_whole and sorted(members) == list(range(variants)), "sets and variants differ")
         expect(all(1 <= len(rows) <= MAX_ORDER for rows in sets), "a set has an impossible size")
         ends = np.cumsum([0, *(4 ** len(rows) for rows in sets)])
-        tables = np.split(record.numbers("cells", "log_ratio", int(ends[-1])), ends)[1:-1]
+        ratios = record.numbers("cells", "log_ratio", int(ends[-1]))
+        expect((np.abs(ratios) <= LARGEST_LOG_RATIO).all(), "a cell's ratio is impossible")
+        tables = np.split(ratios, ends)[1:-1]
+        expect(all(table[-1] == 0 for table in tables), "a table scores people who have no calls")
         weights = record.numbers("covariates", "weight", terms)
         return cls(sets, tables, weights, record.number("intercept"))
 

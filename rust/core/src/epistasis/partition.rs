@@ -2,11 +2,14 @@
 
 use std::ops::Range;
 
+use fearless_simd::{mask32x16, prelude::*, u32x16};
+
 use super::Classes;
 use crate::genotypes::{Planes, View};
 use crate::{Result, vectorized};
 
-const MISSING: usize = 3;
+const MISSING: u32 = 3;
+const VECTOR: usize = 16;
 
 #[derive(Clone)]
 pub struct Cell {
@@ -40,7 +43,9 @@ pub struct Partition {
 pub struct Scratch {
     planes: Planes,
     calls: Vec<[u8; 64]>,
-    sorted: Vec<u32>,
+    has_missing: bool,
+    /// Each person of a partition, with their call in the two lowest bits.
+    keys: Vec<u32>,
 }
 
 impl Partition {
@@ -75,36 +80,47 @@ impl Partition {
         let mut finer = None;
         for &variant in variants {
             scratch.read(view, variant)?;
-            finer = Some(finer.as_ref().unwrap_or(self).split_once(scratch));
+            let coarser = finer.as_ref().unwrap_or(self);
+            finer = Some(vectorized!(simd => coarser.split_once(simd, scratch)));
         }
         Ok(finer.unwrap_or_else(|| self.clone()))
     }
 
-    fn split_once(&self, scratch: &mut Scratch) -> Self {
-        let mut finer = Self { strata: Vec::new(), people: Vec::with_capacity(self.size()) };
-        scratch.sorted.resize(scratch.sorted.len().max(4 * self.size()), 0);
+    #[inline(always)]
+    fn split_once<S: Simd>(&self, simd: S, scratch: &mut Scratch) -> Self {
+        let (calls, keys) = (scratch.calls.as_flattened(), &mut scratch.keys);
+        keys.resize(self.size() + VECTOR, 0);
+        for (key, &person) in keys.iter_mut().zip(&self.people) {
+            *key = person << 2 | u32::from(calls[person as usize]);
+        }
+        let (mut people, mut top) = (vec![0; self.size() + VECTOR], 0);
+        let mut strata = Vec::with_capacity(self.strata.len());
         for stratum in &self.strata {
             let mut cells = Vec::with_capacity(3 * stratum.cells.len());
             let mut lost = stratum.lost.clone();
             for cell in &stratum.cells {
-                let [controls, cases] = [0, 1].map(|class| {
-                    let by_call = scratch.sort(self.people(cell, class));
-                    lost[class].extend_from_slice(by_call[MISSING]);
-                    [0, 1, 2].map(|copies| finer.append(by_call[copies]))
-                });
-                for (copies, (controls, cases)) in (0..).zip(controls.into_iter().zip(cases)) {
-                    if !controls.is_empty() || !cases.is_empty() {
+                for copies in 0..3 {
+                    let middle = pick(simd, keys, &cell.people[0], copies, &mut people, top);
+                    let end = pick(simd, keys, &cell.people[1], copies, &mut people, middle);
+                    if end > top {
                         let genotypes = 3 * cell.genotypes + copies;
-                        cells.push(Cell { genotypes, people: [controls, cases] });
+                        cells.push(Cell { genotypes, people: [top..middle, middle..end] });
+                    }
+                    top = end;
+                }
+                for (lost, among) in lost.iter_mut().zip(&cell.people) {
+                    if scratch.has_missing {
+                        let end = pick(simd, keys, among, MISSING, &mut people, top);
+                        lost.extend_from_slice(&people[top as usize..end as usize]);
                     }
                 }
             }
-            finer.strata.push(Stratum { cells, lost });
+            strata.push(Stratum { cells, lost });
         }
-        finer
+        people.truncate(top as usize);
+        Self { strata, people }
     }
 
-    #[inline]
     fn append(&mut self, people: &[u32]) -> Range<u32> {
         let start = self.people.len() as u32;
         self.people.extend_from_slice(people);
@@ -116,6 +132,7 @@ impl Scratch {
     fn read(&mut self, view: &View, variant: u32) -> Result<()> {
         view.decode([variant as usize].into_iter(), &mut self.planes)?;
         let (any, two) = self.planes.variant(0).words();
+        self.has_missing = any.iter().zip(two).any(|(any, two)| !any & two != 0);
         self.calls.resize(any.len(), [0; 64]);
         vectorized!(_ => for ((calls, &any), &two) in self.calls.iter_mut().zip(any).zip(two) {
             let (any, two) = ((any ^ two).to_le_bytes(), two.to_le_bytes());
@@ -125,19 +142,28 @@ impl Scratch {
         });
         Ok(())
     }
+}
 
-    /// Those of `people` with 0, 1 and 2 copies, and with a missing call.
-    #[inline]
-    fn sort(&mut self, people: &[u32]) -> [&[u32]; 4] {
-        let (calls, sorted) = (self.calls.as_flattened(), &mut self.sorted[..]);
-        let mut ends = [0, 1, 2, 3].map(|call| call * people.len());
-        for &person in people {
-            let end = &mut ends[usize::from(calls[person as usize] & 3)];
-            sorted[*end] = person;
-            *end += 1;
-        }
-        [0, 1, 2, 3].map(|call| &self.sorted[call * people.len()..ends[call]])
+/// Writes those of `keys[among]` who have this call to `people`, from `top`, and returns their end.
+/// Both slices have a vector to spare.
+#[inline(always)]
+fn pick<S: Simd>(
+    simd: S,
+    keys: &[u32],
+    among: &Range<u32>,
+    call: u32,
+    people: &mut [u32],
+    mut top: u32,
+) -> u32 {
+    let (mut next, end) = (among.start as usize, among.end as usize);
+    while next < end {
+        let keys = u32x16::from_slice(simd, &keys[next..next + VECTOR]);
+        let matches: mask32x16<S> = (keys & 3).simd_eq(call);
+        (keys >> 2u32).compress(matches).store_slice(&mut people[top as usize..][..VECTOR]);
+        top += (matches.to_bitmask() & ((1 << VECTOR.min(end - next)) - 1)).count_ones();
+        next += VECTOR;
     }
+    top
 }
 
 /// Moves each bit to the foot of a byte of its own.

@@ -10,13 +10,15 @@ use super::evidence::{Assessment, Evidence};
 use super::partition::{Partition, Scratch};
 use super::starts::{self, Starts};
 use super::step::{Criterion, step};
-use super::sweep::Sweep;
+use super::sweep::{Sweep, Table};
 use crate::genotypes::View;
 use crate::kernels::tables::tiles;
 use crate::random::{permutation_within, stream};
 use crate::{Job, Result, require};
 
 pub const MAX_ORDER: usize = 8;
+/// The memory that the totals of simultaneous permutations may take.
+const ROUND_BYTES: usize = 128 << 20;
 
 pub struct Options {
     pub max_order: usize,
@@ -112,7 +114,8 @@ pub fn permuted_best(
     };
     // A thread that waits takes up other work, so only rounds can bound the searches in memory.
     let indices: Vec<u64> = permutations.collect();
-    let rounds = indices.chunks(rayon::current_num_threads());
+    let each = tiles.len() * evidence.priors.len() * size_of::<Table>();
+    let rounds = indices.chunks((ROUND_BYTES / each).clamp(1, rayon::current_num_threads()));
     let rounds = rounds.map(|round| round.par_iter().map(best).collect());
     Ok(rounds.collect::<Result<Vec<Vec<f64>>>>()?.concat())
 }

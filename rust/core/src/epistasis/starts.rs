@@ -134,11 +134,17 @@ fn rank(sweep: &Sweep, known: &Known, batch: &[Base], best: &Best<()>) -> Result
             }
         }
         let (first, floor) = (block.first + block.lanes.start, best.floor());
-        let scores = scores[block.lanes.clone()].iter().zip(&known.singles[first..]);
-        for (variant, (score, single)) in (first..).zip(scores) {
-            let score = f64::from(score - single - always);
-            if score >= floor {
-                best.offer(with(&batch[block.base].variants, variant), score, ());
+        let (scores, singles) = (&mut scores[block.lanes.clone()], &known.singles[first..]);
+        let mut any_passes = false;
+        for (score, single) in scores.iter_mut().zip(singles) {
+            *score -= single + always;
+            any_passes |= *score >= floor as f32;
+        }
+        if any_passes {
+            for (variant, &score) in (first..).zip(&*scores) {
+                if f64::from(score) >= best.floor() {
+                    best.offer(with(&batch[block.base].variants, variant), f64::from(score), ());
+                }
             }
         }
     })

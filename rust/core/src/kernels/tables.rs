@@ -1,7 +1,7 @@
 //! Joint genotype counts of several variants.
 //!
-//! The genotypes are turned so that one line holds one person's calls at 512 variants. Adding the
-//! lines of the people in a cell, with carry-save adders, counts that cell against all 512 at
+//! The genotypes are turned so that one line holds one person's calls at 256 variants. Adding the
+//! lines of the people in a cell, with carry-save adders, counts that cell against all 256 at
 //! once. The cost follows the number of people, however many cells they are cut into, and needs
 //! no popcount instruction.
 
@@ -17,8 +17,11 @@ use crate::{Job, Result, memory, vectorized};
 pub const TILE: usize = Line::BITS;
 /// The lanes of one vector of counts.
 pub const GROUP: usize = 16;
-/// Whole blocks of 16 people whose sum fits in eight bits.
+/// Whole blocks of 16 people whose sum, with 15 more, fits in eight bits.
 const RUN: usize = 240;
+const HALF: usize = TILE / 2;
+
+type HalfCounts = [[i32; GROUP]; HALF / GROUP];
 
 /// One count for each lane.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -40,6 +43,11 @@ impl Counts {
     pub fn store<S: Simd>(&mut self, group: usize, counts: i32x16<S>) {
         counts.store_array(&mut self.0[group]);
     }
+
+    #[inline(always)]
+    fn halves(&mut self) -> &mut [HalfCounts; 2] {
+        bytemuck::cast_mut(&mut self.0)
+    }
 }
 
 /// The vectors that cover some lanes.
@@ -48,11 +56,11 @@ pub fn groups(lanes: &Range<usize>) -> Range<usize> {
     lanes.start / GROUP..lanes.end.div_ceil(GROUP)
 }
 
-/// Up to 512 variants, person by person. Lane `16 * bit + word` is that bit of that 32-bit word.
-/// Each plane ends in a line of zeros, which pads a list of people.
+/// Up to 512 variants, person by person. Place `16 * bit + word` of a line is that bit of that
+/// 32-bit word.
 pub struct Tile {
-    one: Vec<Line>,
-    two: Vec<Line>,
+    /// For each 256 variants: one copy in the low places, and two copies in the high.
+    halves: Vec<Vec<Line>>,
     missing: Option<Vec<Line>>,
 }
 
@@ -70,14 +78,17 @@ impl Tile {
             let (any, two) = planes.variant(variant).words();
             any.iter().zip(two).fold(0, |found, (any, two)| found | !any & two) != 0
         });
-        Ok(Self {
-            one: turn(simd, planes, |any, two| any & !two)?,
-            two: turn(simd, planes, |any, two| any & two)?,
-            missing: match has_missing {
-                true => Some(turn(simd, planes, |any, two| !any & two)?),
-                false => None,
-            },
-        })
+        let mut halves = Vec::new();
+        for first in (0..planes.variants()).step_by(HALF) {
+            let variant_at = |place| first + place % HALF;
+            let pick = |place, any: u32, two: u32| any & if place < HALF { !two } else { two };
+            halves.push(turn(simd, planes, variant_at, pick)?);
+        }
+        let missing = match has_missing {
+            true => Some(turn(simd, planes, |place| place, |_, any, two| !any & two)?),
+            false => None,
+        };
+        Ok(Self { halves, missing })
     }
 
     /// How many of `people` have 0, 1 and 2 copies. Only the vectors `groups` are meaningful.
@@ -90,30 +101,42 @@ impl Tile {
         counts: &mut [Counts; 3],
     ) {
         let [zero, one, two] = counts;
-        add(simd, &self.one, people, &groups, one);
-        add(simd, &self.two, people, &groups, two);
-        match &self.missing {
-            Some(missing) => add(simd, missing, people, &groups, zero),
-            None => add(simd, &self.one, &[], &groups, zero),
+        for (half, lines) in self.halves.iter().enumerate() {
+            if (groups.start * GROUP / HALF..(groups.end * GROUP).div_ceil(HALF)).contains(&half) {
+                add(simd, lines, people, [&mut one.halves()[half], &mut two.halves()[half]]);
+            }
         }
+        if let Some(missing) = &self.missing {
+            add(simd, missing, people, zero.halves().each_mut());
+        }
+        let everyone = i32x16::splat(simd, people.len() as i32);
         for group in groups {
-            let others = zero.load(simd, group) + one.load(simd, group) + two.load(simd, group);
-            zero.store(group, i32x16::splat(simd, people.len() as i32) - others);
+            let mut rest = everyone - one.load(simd, group) - two.load(simd, group);
+            if self.missing.is_some() {
+                rest -= zero.load(simd, group);
+            }
+            zero.store(group, rest);
         }
     }
 }
 
+/// One line for each person. `pick` makes a place's bits from the two planes of its variant.
 #[inline(always)]
-fn turn<S: Simd>(simd: S, planes: &Planes, pick: impl Fn(u32, u32) -> u32) -> Result<Vec<Line>> {
-    let mut lines: Vec<Line> = memory::zeroed(planes.samples() + 1)?;
+fn turn<S: Simd>(
+    simd: S,
+    planes: &Planes,
+    variant_at: impl Fn(usize) -> usize,
+    pick: impl Fn(usize, u32, u32) -> u32,
+) -> Result<Vec<Line>> {
+    let mut lines: Vec<Line> = memory::zeroed(planes.samples())?;
     let mut squares = vec![[[0; GROUP]; 32]; 16];
-    for (line, people) in lines[..planes.samples()].chunks_mut(Line::BITS).enumerate() {
-        for variant in 0..planes.variants() {
-            let calls = planes.variant(variant);
+    for (line, people) in lines.chunks_mut(Line::BITS).enumerate() {
+        for place in (0..TILE).filter(|&place| variant_at(place) < planes.variants()) {
+            let calls = planes.variant(variant_at(place));
             let (any, two): (&[u32], &[u32]) =
                 (cast_slice(&calls.any[line].0), cast_slice(&calls.two[line].0));
             for ((square, &any), &two) in squares.iter_mut().zip(any).zip(two) {
-                square[variant / GROUP][variant % GROUP] = pick(any, two);
+                square[place / GROUP][place % GROUP] = pick(place, any, two);
             }
         }
         for (square, people) in squares.iter().zip(people.chunks_mut(32)) {
@@ -149,9 +172,10 @@ fn transpose<S: Simd, const N: usize>(rows: &mut [u32x16<S>; N]) {
 /// Adds two vectors of bits to `digit`, and returns the carry.
 #[inline(always)]
 fn carry<S: Simd>(digit: &mut u32x16<S>, left: u32x16<S>, right: u32x16<S>) -> u32x16<S> {
-    let odd = *digit ^ left;
-    let carried = (*digit & left) | (odd & right);
-    *digit = odd ^ right;
+    // In this form the digit, which every addition waits for, takes one instruction.
+    let odd = left ^ right;
+    let carried = left ^ (odd & (left ^ *digit));
+    *digit ^= odd;
     carried
 }
 
@@ -184,41 +208,50 @@ fn add_sixteen<S: Simd>(
     let left = add_four(simd, lines, &people[8..12], digits);
     let right = add_four(simd, lines, &people[12..16], digits);
     let more_eights = carry(&mut digits[2], left, right);
-    let mut carried = carry(&mut digits[3], eights, more_eights);
-    for digit in &mut digits[4..] {
+    let sixteens = carry(&mut digits[3], eights, more_eights);
+    ripple(&mut digits[4..], sixteens);
+}
+
+#[inline(always)]
+fn ripple<S: Simd>(digits: &mut [u32x16<S>], mut carried: u32x16<S>) {
+    for digit in digits {
         (*digit, carried) = (*digit ^ carried, *digit & carried);
     }
 }
 
-/// Sets `counts` to the sum of these people's lines.
+/// Sets the counts of the low and of the high places to the sum of these people's lines.
 #[inline(always)]
-fn add<S: Simd>(
-    simd: S,
-    lines: &[Line],
-    people: &[u32],
-    groups: &Range<usize>,
-    counts: &mut Counts,
-) {
-    for group in groups.start / 8 * 8..groups.end.next_multiple_of(8) {
-        counts.store(group, i32x16::splat(simd, 0));
-    }
+fn add<S: Simd>(simd: S, lines: &[Line], people: &[u32], mut counts: [&mut HalfCounts; 2]) {
     let lines: &[[u32; GROUP]] = cast_slice(lines);
-    for run in people.chunks(RUN) {
-        let (blocks, rest) = run.as_chunks::<16>();
-        let mut padded = [lines.len() as u32 - 1; 16];
-        for (place, person) in padded.iter_mut().enumerate() {
-            *person = *rest.get(place).unwrap_or(person);
-        }
-        let mut digits = [u32x16::splat(simd, 0); 8];
-        for block in 0..run.len().div_ceil(16) {
-            add_sixteen(simd, lines, blocks.get(block).unwrap_or(&padded), &mut digits);
-        }
-        transpose(&mut digits);
-        for byte in groups.start / 8..groups.end.div_ceil(8) {
-            for (bit, &sums) in digits.iter().enumerate() {
-                let (group, sums) = (8 * byte + bit, (sums >> (8 * byte as u32)) & 255);
-                counts.store(group, counts.load(simd, group) + sums.bitcast::<i32x16<S>>());
-            }
+    let (blocks, rest) = people.as_chunks::<16>();
+    let (first, further) = blocks.split_at(blocks.len().min(RUN / 16));
+    let mut digits = [u32x16::splat(simd, 0); 8];
+    for &person in rest {
+        ripple(&mut digits[..4], u32x16::load_array_ref(simd, &lines[person as usize]));
+    }
+    add_run::<S, true>(simd, lines, first, digits, &mut counts);
+    for run in further.chunks(RUN / 16) {
+        add_run::<S, false>(simd, lines, run, [u32x16::splat(simd, 0); 8], &mut counts);
+    }
+}
+
+#[inline(always)]
+fn add_run<S: Simd, const IS_FIRST: bool>(
+    simd: S,
+    lines: &[[u32; GROUP]],
+    blocks: &[[u32; 16]],
+    mut digits: [u32x16<S>; 8],
+    counts: &mut [&mut HalfCounts; 2],
+) {
+    for people in blocks {
+        add_sixteen(simd, lines, people, &mut digits);
+    }
+    transpose(&mut digits);
+    for byte in 0..4 {
+        for (counts, sums) in counts[byte / 2][8 * (byte % 2)..].iter_mut().zip(digits) {
+            let sums: i32x16<S> = ((sums >> (8 * byte as u32)) & 255).bitcast();
+            let total = if IS_FIRST { sums } else { sums + i32x16::load_array_ref(simd, counts) };
+            total.store_array(counts);
         }
     }
 }
@@ -231,7 +264,7 @@ mod tests {
 
     #[test]
     fn counts_match_a_plain_tally() {
-        for (samples, variants, missing) in [(1, 3, 0.0), (513, 530, 0.1), (70_001, 17, 0.0)] {
+        for (samples, variants, missing) in [(1, 3, 0.0), (264, 300, 0.0), (513, 530, 0.1), (70_001, 17, 0.0)] {
             let mut rows = random_counts(samples, variants, missing, 3);
             rows[1] = vec![2; samples];
             let people: Vec<u32> = (0..samples as u32).filter(|person| person % 29 != 1).collect();
