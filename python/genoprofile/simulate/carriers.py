@@ -94,7 +94,7 @@ def haplotype(
         cells,
         {"carrier": (places, grouping.groups.tolist())},
     )
-    return Disease.of(population, cause, reference, prevalence)
+    return Disease.of(population, cause, reference, cause.model.scores(reference), prevalence)
 
 
 def _adjacent(population: Population, count: Any) -> Rows:

@@ -22,7 +22,7 @@ def enlarge(
     seed: int = 0,
     threads: int | None = None,
 ) -> Cohort:
-    """Repeats the people. Outcomes are cleared, for a disease to draw anew.
+    """Repeats the people. Outcomes and risks are cleared, for a disease to draw anew.
 
     The copies are exact, which magnifies every chance correlation. Given `keep`, a copy keeps those
     variants and takes all the others from one other person, which keeps the LD among the others.
@@ -51,6 +51,8 @@ def enlarge(
         .otherwise("sample_id"),
         outcome=pl.lit(None, pl.Boolean),
     )
+    if "risk" not in cohort.covariates:
+        samples = samples.drop("risk", strict=False)
     return Cohort(
         Genotypes.of(sources).take_variants(order),
         samples,

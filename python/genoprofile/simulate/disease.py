@@ -70,10 +70,15 @@ class Disease(Summarized):
 
     @classmethod
     def of(
-        cls, population: Population, cause: Cause, reference: Carriers, prevalence: float | None
+        cls,
+        population: Population,
+        cause: Cause,
+        reference: Carriers,
+        scores: Floats,
+        prevalence: float | None,
     ) -> Self:
-        """Moves the model's intercepts to a prevalence, if one is given, and draws outcomes."""
-        spread, link = Spread.of(cause.model.scores(reference)), cause.model.link
+        """Draws outcomes, once the reference people's scores are moved to any given prevalence."""
+        spread, link = Spread.of(scores), cause.model.link
         shift = 0.0 if prevalence is None else spread.shift_for(link, prevalence)
         cause = replace(cause, model=cause.model.shifted(shift))
         risks = spread.risks(link, shift)

@@ -193,8 +193,8 @@ def _disease(
         tables, link = [np.log(grouping.relative_risks) for grouping in groupings], "log"
     terms = [(g.variants, table.tolist()) for g, table in zip(groupings, tables, strict=True)]
     model = RiskModel(terms, link, shifts)
+    scores = model.scores(reference)
     if level.model == "multiplicative":
-        scores = model.scores(reference)
         # An endless source will meet the worst genotype of all in the end.
         is_endless = isinstance(population, Endless)
         worst = sum(table.max() for table in tables) + max(shifts) if is_endless else scores.max()
@@ -205,7 +205,7 @@ def _disease(
     blocks = [grouping for grouping in groupings if grouping.kind == "interaction"]
     groups = {f"group{n}": (g.variants, g.groups.tolist()) for n, g in enumerate(blocks, start=1)}
     cause = Cause(f"{level.model} model", rows, model, *truth_tables(groupings), groups)
-    return Disease.of(population, cause, reference, level.prevalence)
+    return Disease.of(population, cause, reference, scores, level.prevalence)
 
 
 def _log_odds(groupings: list[Grouping], prevalence: float) -> list[Floats]:

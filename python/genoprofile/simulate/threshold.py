@@ -65,7 +65,8 @@ def liability(
         parts = zip(kinds, tables, per_unit * scale, strict=True)
         return [(variants, (table * unit).tolist()) for (_, variants), table, unit in parts]
 
-    deviation, noise = float(reference.sums(terms(1)).std()), math.sqrt(1 - h2)
+    unscaled = reference.sums(terms(1))
+    deviation, noise = float(unscaled.std()), math.sqrt(1 - h2)
     if deviation == 0:
         raise InputError("These effects give everyone one liability, so it cannot be scaled to h2.")
     scale = math.sqrt(h2) / deviation
@@ -80,7 +81,8 @@ def liability(
     )
     risk_model = RiskModel(terms(scale / noise), "probit", [shift / noise for shift in shifts])
     cause = Cause(f"{model} liability with h2 = {h2:g}", rows, risk_model, table)
-    return Disease.of(population, cause, reference, prevalence)
+    scores = (unscaled * scale + np.array(shifts)[reference.populations]) / noise
+    return Disease.of(population, cause, reference, scores, prevalence)
 
 
 def _kinds(count: int, model: str) -> list[tuple[str, list[int]]]:

@@ -1,0 +1,99 @@
+import shutil
+import subprocess
+
+import polars as pl
+import pytest
+
+import genoprofile as gp
+from genoprofile import simulate
+
+
+@pytest.fixture(autouse=True)
+def empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def table(path):
+    return pl.read_csv(path, separator="\t", null_values="NA")
+
+
+def test_the_command_writes_what_python_gives(command):
+    command(
+        *["simulate", "--samples", "99", "--variants", "50", "--maf", "0.2", "0.4", "--missing", "0.1", "--h2", "0.7", "--seed", "3"]
+    )
+    cohort = simulate.genotypes(samples=99, variants=50, maf=(0.2, 0.4), missing=0.1, seed=3)
+    disease, written = simulate.liability(cohort, h2=0.7, seed=3), gp.read("simulated.bed")
+    assert (written.to_numpy() == cohort.to_numpy()).all()
+    assert written.samples["outcome"].equals(disease.cohort.samples["outcome"])
+    assert table("simulated.causal.tsv")["weight"].equals(disease.causal["weight"])
+    assert table("simulated.risk.tsv")["risk"].to_list() == disease.risk.tolist()
+
+
+def test_training_and_test_people_with_phenotypes(command):
+    printed = command(
+        *["simulate", "--out", "a", "--disease", "interaction", "--causal", "snp2,snp9", "--variants", "30", "--cases", "400", "--test", "200", "300", "--populations", "2", "--ancestry", "0", "-0.5", "--shift", "1", "--hazard-ratio", "3"]
+    )
+    assert "best possible AUC" in printed
+    training = gp.read("a.bed", phenotypes="a.phenotypes.tsv", covariates=["population"])
+    test = gp.read("a-test.bed", phenotypes="a-test.phenotypes.tsv", covariates=["population"])
+    assert (training.shape, test.shape, test.samples["outcome"].sum()) == (
+        (800, 30),
+        (500, 30),
+        200,
+    )
+    assert gp.evaluate(gp.RandomForest(trees=100).fit(training), test).auc > 0.55
+    assert table("a.phenotypes.tsv").columns[2:] == [
+        "outcome",
+        "population",
+        "trait",
+        "time",
+        "event",
+    ]
+    assert table("a.causal.tsv")["variant_id"].to_list() == ["snp2", "snp9"]
+    assert len(table("a.cells.tsv")) == 9
+
+
+def test_real_genotypes_take_a_disease_and_are_never_overwritten(command):
+    command(*["simulate", "--out", "real", "--disease", "none", "--samples", "300", "--variants", "20"])
+    assert gp.read("real.bed").samples["outcome"].is_null().all()
+    command(*["simulate", "--genotypes", "real.bed", "--disease", "haplotype", "--cases", "20", "--test", "20", "20"])
+    ids = [gp.read(f"simulated{end}.bed").samples["sample_id"] for end in ("", "-test")]
+    assert pl.concat(ids).n_unique() == 80
+    with pytest.raises(SystemExit, match="is an input"):
+        command(*["simulate", "--genotypes", "real.bed", "--out", "real", "--overwrite"])
+    with pytest.raises(SystemExit, match="already exists"):
+        command("simulate")
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("--disease risk --h2 0.5", "--h2 cannot be used with --disease risk"),
+        ("--disease none --cases 5", "--cases cannot be used with --disease none"),
+        ("--controls 5", "without --cases"),
+        ("--samples 10 --cases 5", "--samples cannot be used with --cases"),
+        ("--genotypes real.bed --ld 0.5", "--ld cannot be used with --genotypes"),
+        ("--genotypes real.bed --test 5 5", "leaves people over"),
+        ("--variants 10", "Ask for 1 to 10"),
+        ("--censoring 1", "censoring must be"),
+    ],
+)
+def test_a_refusal_writes_nothing(command, tmp_path, words, message):
+    with pytest.raises(SystemExit, match=message):
+        command("simulate", *words.split())
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("plink", ["plink1.9", "plink2"])
+def test_a_written_cohort_loads_in_plink(command, plink):
+    if not shutil.which(plink):
+        pytest.skip(f"{plink} is not installed")
+    command(*["simulate", "--samples", "101", "--variants", "70", "--missing", "0.05", "--ld", "0.5"])
+    export = ["--export", "A"] if plink == "plink2" else ["--recode", "A", "--keep-allele-order"]
+    arguments = [plink, "--bfile", "simulated", *export, "--memory", "640", "--out", "back"]
+    subprocess.run(arguments, check=True, capture_output=True)
+    ours = gp.read("simulated.bed")
+    theirs = pl.read_csv("back.raw", separator="\t" if plink == "plink2" else " ", null_values="NA")
+    assert (theirs["PHENOTYPE"] == 2).to_list() == ours.samples["outcome"].to_list()
+    counts = theirs[:, 6:] if plink == "plink1.9" else theirs[:, 6:] * -1 + 2
+    assert (counts.fill_null(-1).to_numpy() == ours.to_numpy()).all()
