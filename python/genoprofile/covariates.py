@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from genoprofile.cohort import Cohort
 from genoprofile.errors import InputError, examples, warn
-from genoprofile.logistic import LogisticFit, fit_logistic
+from genoprofile.logistic import LogisticFit, fit_logistic, weighted_sum
 
 MAX_LEVELS = 200
 # On standardised terms this is a wide prior: it only keeps a separating level's weight finite.
@@ -104,6 +104,10 @@ class CovariateCoding:
             standard = (_values(samples[name], level) - mean) / scale
             design[:, place] = np.where(unseen[name] | np.isnan(standard), 0, standard)
         return design
+
+    def score(self, design: NDArray[np.float64]) -> NDArray[np.float64]:
+        """The log odds that the covariates alone add, as they were fitted in training."""
+        return weighted_sum(design, self.used["weight_alone"].to_numpy())
 
     def _unseen(self, column: pl.Series) -> NDArray[np.bool]:
         levels = self.terms.filter(pl.col("covariate") == column.name)["level"].drop_nulls()

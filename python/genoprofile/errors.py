@@ -2,7 +2,9 @@
 
 import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from itertools import islice
 from pathlib import Path
 
@@ -23,7 +25,24 @@ class GenoprofileWarning(UserWarning):
     """The result is right, but may not be what was meant."""
 
 
+_caught: ContextVar[list[str] | None] = ContextVar("caught", default=None)
+
+
+@contextmanager
+def caught_warnings() -> Iterator[list[str]]:
+    """Collects this thread's warnings unshown. `warnings.catch_warnings` is not thread-safe."""
+    messages: list[str] = []
+    token = _caught.set(messages)
+    try:
+        yield messages
+    finally:
+        _caught.reset(token)
+
+
 def warn(message: str) -> None:
+    if (messages := _caught.get()) is not None:
+        messages.append(message)
+        return
     frames_inside = 2
     frame = sys._getframe(1)
     while frame.f_back and Path(frame.f_code.co_filename).is_relative_to(Path(__file__).parent):

@@ -70,11 +70,11 @@ class Performance(Summarized):
             selection=selection,
         )
 
-    def roc(self) -> pl.DataFrame:
+    def roc(self, score: str = "score") -> pl.DataFrame:
         """The ROC curve. Scores are ranked within each fold, whose models differ in scale."""
         keys = [key for key in ("repeat", "fold") if key in self.predictions]
         ranks = self.predictions.select(
-            ((pl.col("score").rank() - 0.5) / pl.len()).over(keys or pl.lit(0))
+            score=((pl.col(score).rank() - 0.5) / pl.len()).over(keys or pl.lit(0))
         )
         return metrics.roc_curve(ranks["score"].to_numpy(), self.predictions["outcome"].to_numpy())
 
@@ -133,7 +133,8 @@ def held_out_predictions(
     table = table.with_columns(cohort.samples["outcome"])
     if genetic_only or model.coding.used.is_empty():
         return table
-    return table.with_columns(covariate_score=model.covariate_score(cohort, threads=threads))
+    baseline = model.covariate_score(cohort, min_coverage=min_coverage, threads=threads)
+    return table.with_columns(covariate_score=baseline)
 
 
 def selection_frequencies(selections: Sequence[pl.Series]) -> pl.DataFrame:

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 from genoprofile.cli.options import Files, Overwrite, Reading, Threads
@@ -35,6 +36,8 @@ def predict(
     from genoprofile.files import check_target, write_table
 
     scorer = gp.read_score(model) if model.suffix in (".txt", ".tsv", ".gz") else gp.load(model)
+    if not (reading.covariates or genetic_only):
+        reading = replace(reading, covariates=scorer.covariates)
     cohort = reading.read(files, threads)
     inputs = [model, *cohort.inputs]
     for target in filter(None, [out, coverage]):

@@ -22,7 +22,7 @@ from genoprofile.folds import assign_folds
 from genoprofile.models.model import Chart, Model
 from genoprofile.models.roster import Roster
 from genoprofile.models.scorer import Scorer
-from genoprofile.runtime import thread_count
+from genoprofile.runtime import check_executor, thread_count
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +36,7 @@ class Training:
     threads: int
     inference: bool = False
     executor: Executor | None = None
+    unknown: int = 0  # the people left out for want of an outcome
 
     @classmethod
     def of(
@@ -46,6 +47,7 @@ class Training:
         executor: Executor | None = None,
     ) -> Self:
         threads = thread_count(threads)
+        check_executor(executor)
         if not isinstance(cohort, Cohort):
             raise InputError(
                 f"A method is fitted to a Cohort, not a {type(cohort).__name__}. "
@@ -55,9 +57,8 @@ class Training:
         if known.variants.is_empty():
             raise InputError("The cohort has no variants.")
         coding = CovariateCoding.fit(known, is_case)
-        return cls(
-            known, is_case, coding, coding.design(known.samples), threads, inference, executor
-        )
+        design, unknown = coding.design(known.samples), cohort.shape[0] - known.shape[0]
+        return cls(known, is_case, coding, design, threads, inference, executor, unknown)
 
     @cached_property
     def strata(self) -> NDArray[np.uint32]:
@@ -79,6 +80,29 @@ class Training:
         classes = [self.is_case, ~self.is_case]
         units = [c.sum() if groups is None else len(np.unique(groups[c])) for c in classes]
         return assign_folds(self.is_case, groups, max(2, int(min(count, *units))), seed=seed)
+
+    def model(self, method: "Method", fitted: "Fitted") -> Model:
+        """Puts what a method found here into the envelope that all models share."""
+        counts = self.counts_of(fitted.variants)
+        variants = self.cohort.variants.select(VARIANT_COLUMNS)[fitted.variants].with_columns(
+            *(pl.Series(name, values) for name, values in fitted.columns.items()),
+            pl.Series("frequency", allele_frequencies(counts), nan_to_null=True),
+        )
+        cases, controls = int(self.is_case.sum()), int((~self.is_case).sum())
+        people = f"Fitted to {counted(cases, 'case')} and {counted(controls, 'control')}" + (
+            f"; {self.unknown:,} with an unknown outcome were left out." if self.unknown else "."
+        )
+        return Model(
+            method=method.name,
+            variants=variants,
+            scorer=fitted.scorer,
+            coding=self.coding,
+            options=method.options,
+            details=fitted.details,
+            charts=tuple(fitted.charts),
+            notes=(people, *self.coding.notes, *fitted.notes),
+            roster=Roster.of(self.cohort, self.threads),
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,28 +156,7 @@ class Method(ABC):
     ) -> Model:
         """Learns from people with a known outcome. `inference=False` skips p- and q-values."""
         training = Training.of(cohort, threads, inference, executor)
-        fitted, known = self._fit(training), training.cohort
-        counts = training.counts_of(fitted.variants)
-        variants = known.variants.select(VARIANT_COLUMNS)[fitted.variants].with_columns(
-            *(pl.Series(name, values) for name, values in fitted.columns.items()),
-            pl.Series("frequency", allele_frequencies(counts), nan_to_null=True),
-        )
-        cases, unknown = int(training.is_case.sum()), cohort.shape[0] - known.shape[0]
-        people = (
-            f"Fitted to {counted(cases, 'case')} and {counted(known.shape[0] - cases, 'control')}"
-            + (f"; {unknown:,} with an unknown outcome were left out." if unknown else ".")
-        )
-        return Model(
-            method=self.name,
-            variants=variants,
-            scorer=fitted.scorer,
-            coding=training.coding,
-            options=self.options,
-            details=fitted.details,
-            charts=tuple(fitted.charts),
-            notes=(people, *training.coding.notes, *fitted.notes),
-            roster=Roster.of(known, training.threads),
-        )
+        return training.model(self, self._fit(training))
 
 
 def _described(value: Any) -> Any:

@@ -11,6 +11,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from genoprofile import checks
+from genoprofile.analysis.projection import Projection
 from genoprofile.cohort import Cohort
 from genoprofile.cohort.tables import ID_COLUMNS, VARIANT_COLUMNS
 from genoprofile.covariates import TERM_SCHEMA, CovariateCoding
@@ -18,8 +19,8 @@ from genoprofile.display import Summarized, counted
 from genoprofile.errors import InputError
 from genoprofile.files import PathLike, replacing
 from genoprofile.forks import refuse_fork
-from genoprofile.logistic import weighted_sum
 from genoprofile.matching import MIN_COVERAGE, Match, match
+from genoprofile.models import ancestry
 from genoprofile.models.archive import NewerFormatError, read_archive, write_archive
 from genoprofile.models.roster import Roster
 from genoprofile.models.scorer import Record, Scorer, expect, load_scorer
@@ -54,6 +55,7 @@ class Model(Summarized):
     charts: tuple[Chart, ...] = ()
     notes: tuple[str, ...] = ()
     roster: Roster | None = None
+    projection: Projection | None = None  # gives the covariates that are ancestry components
 
     def __getattr__(self, name: str) -> Any:
         details = self.__dict__.get("details", {})
@@ -74,10 +76,25 @@ class Model(Summarized):
             return self.variants["importance"].clip(0).to_numpy()
         return self.variants["weight"].abs().to_numpy()
 
+    @property
+    def covariates(self) -> list[str]:
+        """The columns that a cohort must bring to be scored."""
+        own = ancestry.covariate_names(self.projection)
+        return [name for name in dict.fromkeys(self.coding.used["covariate"]) if name not in own]
+
     def match(self, cohort: Cohort, *, threads: int | None = None) -> Match:
         """How the model's variants are found in a cohort, and how much of the model that covers."""
         refuse_fork()
-        return match(self.variants, cohort, weights=self.influence, threads=threads)
+        guides = self.roster.panel if self.roster else None
+        return match(self.variants, cohort, weights=self.influence, guides=guides, threads=threads)
+
+    def design(
+        self, cohort: Cohort, *, min_coverage: float = MIN_COVERAGE, threads: int | None = None
+    ) -> NDArray[np.float64]:
+        """The cohort's covariates, ancestry components included, coded as they were in training."""
+        if self.projection:
+            cohort = ancestry.projected(cohort, self.projection, min_coverage, threads)
+        return self.coding.design(cohort.samples)
 
     def predict(
         self,
@@ -90,12 +107,12 @@ class Model(Summarized):
         """Each person's `score` (higher means case) and `probability`, in the cohort's order."""
         checks.number("min_coverage", min_coverage, 0, 1)
         threads = thread_count(threads)
+        found = self.match(cohort, threads=threads)
+        found.require(min_coverage)
         if genetic_only:
             design = np.zeros((len(cohort.samples), len(self.coding.used)))
         else:
-            design = self.coding.design(cohort.samples)
-        found = self.match(cohort, threads=threads)
-        found.require(min_coverage)
+            design = self.design(cohort, min_coverage=min_coverage, threads=threads)
         scores = self.scorer.score(found.genotypes, design, threads)
         table = cohort.samples.select(ID_COLUMNS).with_columns(
             score=scores.score,
@@ -107,10 +124,11 @@ class Model(Summarized):
             return table
         return table.with_columns(genetic_score=scores.genetic_score)
 
-    def covariate_score(self, cohort: Cohort, *, threads: int | None = None) -> NDArray[np.float64]:
+    def covariate_score(
+        self, cohort: Cohort, *, min_coverage: float = MIN_COVERAGE, threads: int | None = None
+    ) -> NDArray[np.float64]:
         """The baseline to beat: a logistic model of the covariates alone, fitted in training."""
-        weights = self.coding.used["weight_alone"].to_numpy()
-        return weighted_sum(self.coding.design(cohort.samples), weights)
+        return self.coding.score(self.design(cohort, min_coverage=min_coverage, threads=threads))
 
     def plot(self, chart: int = 0) -> "Figure":
         """One of the method's `charts`, or the leading variants if it has none."""
@@ -125,11 +143,11 @@ class Model(Summarized):
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
         with replacing(path, overwrite=overwrite) as partial, partial.open("wb") as file:
-            write_archive(self._to_record(), file)
+            write_archive(self.to_record(), file)
 
     def to_bytes(self) -> bytes:
         file = BytesIO()
-        write_archive(self._to_record(), file)
+        write_archive(self.to_record(), file)
         return file.getvalue()
 
     @classmethod
@@ -140,7 +158,7 @@ class Model(Summarized):
     def _read(cls, file: IO[bytes], name: str) -> Self:
         refuse_fork()
         try:
-            return cls._from_record(read_archive(file))
+            return cls.from_record(read_archive(file))
         except NewerFormatError as error:
             raise InputError(f"{name} is from a newer genoprofile: {error}") from None
         # Damage can surface as any error of zipfile, json or Polars.
@@ -150,13 +168,15 @@ class Model(Summarized):
                 f"({type(error).__name__}: {error})."
             ) from error
 
-    def _to_record(self) -> Record:
+    def to_record(self) -> Record:
         refuse_fork()
         tables = {k: v for k, v in self.details.items() if isinstance(v, pl.DataFrame)}
         values = {k: v for k, v in self.details.items() if k not in tables}
         parts = {"scorer": self.scorer.to_record(), "details": Record("details", values, tables)}
         if self.roster:
             parts["roster"] = self.roster.to_record()
+        if self.projection:
+            parts["projection"] = Record("projection", tables={"loadings": self.projection.table})
         about = {
             "method": self.method,
             "options": dict(self.options),
@@ -168,7 +188,7 @@ class Model(Summarized):
         )
 
     @classmethod
-    def _from_record(cls, record: Record) -> Self:
+    def from_record(cls, record: Record) -> Self:
         variants, terms = record.variants("variants"), record.tables["terms"]
         record.numbers("variants", "importance" if "importance" in variants else "weight")
         expect(terms.schema == TERM_SCHEMA, "the covariate terms have other columns")
@@ -186,6 +206,9 @@ class Model(Summarized):
             charts=tuple(Chart(**chart) for chart in record.values["charts"]),
             notes=tuple(map(str, record.values["notes"])),
             roster=Roster.from_record(parts["roster"]) if "roster" in parts else None,
+            projection=Projection(parts["projection"].tables["loadings"])
+            if "projection" in parts
+            else None,
         )
 
     def _summary(self) -> list[str]:

@@ -4,10 +4,22 @@ from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import Executor
 from typing import TypeVar
 
+from genoprofile.errors import InputError
 from genoprofile.forks import fork_error
 
 T = TypeVar("T")
 R = TypeVar("R")
+
+
+def check_executor(executor: Executor | None) -> None:
+    if executor is not None and not isinstance(executor, Executor):
+        raise InputError(
+            f"executor must be a concurrent.futures.Executor, not a {type(executor).__name__}. "
+            "For a Dask client, pass client.get_executor(pure=False)."
+        )
+    context = getattr(executor, "_mp_context", None)
+    if context is not None and context.get_start_method() == "fork":
+        raise fork_error()
 
 
 def map_in_order(
@@ -17,9 +29,7 @@ def map_in_order(
     if executor is None:
         yield from map(function, items)
         return
-    context = getattr(executor, "_mp_context", None)
-    if context is not None and context.get_start_method() == "fork":
-        raise fork_error()
+    check_executor(executor)
     futures = [executor.submit(function, item) for item in items]
     try:
         for future in futures:

@@ -1,0 +1,37 @@
+"""Ancestry components as covariates, which a model works out from the genotypes by itself."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from genoprofile.analysis.projection import Projection
+from genoprofile.cohort import Cohort
+from genoprofile.errors import InputError
+
+
+def covariate_names(projection: Projection | None) -> list[str]:
+    """Not `pc1`, ...: users' own tables have such columns, from another analysis."""
+    count = len(projection.names) if projection else 0
+    return [f"ancestry component {number}" for number in range(1, count + 1)]
+
+
+def with_components(cohort: Cohort, projection: Projection, scores: pl.DataFrame) -> Cohort:
+    """Adds the components in `scores`, which has the cohort's rows, to its covariates."""
+    names = covariate_names(projection)
+    columns = [scores[old].alias(new) for old, new in zip(projection.names, names, strict=True)]
+    covariates = tuple(dict.fromkeys([*cohort.covariates, *names]))
+    return replace(cohort, samples=cohort.samples.with_columns(columns), covariates=covariates)
+
+
+def projected(
+    cohort: Cohort, projection: Projection, min_coverage: float, threads: int | None
+) -> Cohort:
+    try:
+        scores = projection.project(cohort, min_coverage=min_coverage, threads=threads)
+    except InputError as error:
+        raise InputError(
+            f"The model adjusts for ancestry, which it works out from {len(projection.table):,} "
+            f"variants. {error} Or pass genetic_only=True (--genetic-only) to hold ancestry and "
+            "the other covariates at their training means."
+        ) from error
+    return with_components(cohort, projection, scores)
