@@ -1,1 +1,13 @@
-//! Readers that pack other formats as they stream.
+//! Genotypes as files and arrays hold them, packed into a [`Source`](crate::genotypes::Source).
+
+mod binary;
+pub mod calls;
+mod header;
+mod rows;
+mod sites;
+mod stream;
+mod text;
+mod vcf;
+
+pub use rows::{Rows, pack_by_sample, pack_by_variant};
+pub use vcf::{Vcf, read_vcf};
