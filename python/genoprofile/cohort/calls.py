@@ -5,14 +5,20 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from genoprofile import _core
 from genoprofile.cohort.cells import MISSING_WORDS, numbers
+from genoprofile.cohort.genotypes import Source
+from genoprofile.display import counted
 from genoprofile.errors import InputError, examples
+
+if TYPE_CHECKING:
+    from genoprofile._core.formats import Rows
 
 HARD_CALL_THRESHOLD = 0.1
 MOST_ALLELES = 4
@@ -34,18 +40,20 @@ class Calls:
     uncertain: int = 0  # dosages too far from a whole number
 
 
-def hard_calls(dosages: NDArray[np.floating], threshold: float) -> tuple[NDArray[np.int8], int]:
-    """Whole counts or -1, and how many dosages lay too far from a whole number."""
-    nearest = np.rint(dosages)
-    # Formats keep dosages to a few digits, and 1.1 must not miss 0.1 by rounding.
-    is_called = np.abs(dosages - nearest) <= threshold + 1e-4
-    lost = np.count_nonzero(~is_called) - np.count_nonzero(np.isnan(dosages))
-    return np.where(is_called, nearest, -1).astype(np.int8), int(lost)
-
-
-def uncertain_note(lost: int, threshold: float) -> list[str]:
-    note = f"{lost:,} uncertain calls were set to missing (hard_call_threshold={threshold:g})."
-    return [note] if lost else []
+def packed(rows: "Rows", threshold: float) -> tuple[Source, list[str]]:
+    """The genotypes, and notes on the calls that they could not hold."""
+    source, counts = rows.finish()
+    causes = [
+        ("half call", ""),
+        ("polyploid call", ""),
+        ("uncertain call", f" (hard_call_threshold={threshold:g})"),
+    ]
+    notes = [
+        f"{counted(count, kind)} set to missing{why}."
+        for count, (kind, why) in zip(counts, causes, strict=True)
+        if count
+    ]
+    return Source(source), notes
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,9 +94,8 @@ class Column:
         dosages = self.spellings.dosages[self.used]
         if np.isinf(dosages).any():
             return None
-        counts, lost = hard_calls(dosages, threshold)
-        if lost:
-            lost = int(self.tally[(counts < 0) & ~np.isnan(dosages)].sum())
+        counts = _core.formats.hard_calls(dosages.astype(np.float32), threshold)
+        lost = int(self.tally[counts < -1].sum())
         return Calls(self.name, self._spread(counts), uncertain=lost)
 
     def as_letters(self) -> list[Calls] | None:

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from genoprofile import _core
 from genoprofile.cohort import cells
-from genoprofile.cohort.calls import Calls, Column, coded_columns, paired_calls, uncertain_note
+from genoprofile.cohort.calls import Calls, Column, coded_columns, packed, paired_calls
 from genoprofile.cohort.genotypes import Source
 from genoprofile.cohort.joins import People, checked_ids, sample_column
 from genoprofile.cohort.outcomes import OUTCOME_NAMES
@@ -81,8 +82,11 @@ def table_contents(
         dict.fromkeys(["variant_id", "effect_allele", "other_allele"], pl.String),
         orient="row",
     )
-    source = Source.pack(np.stack([call.counts for call in calls]).T, threads)
-    notes += uncertain_note(sum(call.uncertain for call in calls), threshold)
+    rows = _core.formats.Rows(len(samples))
+    for call in calls:
+        rows.add_calls(call.counts)
+    source, lost = packed(rows, threshold)
+    notes += lost
     rest = pl.DataFrame([column for column in frame if column.name not in found])
     if not is_plink:
         return Contents(source, samples, variants, rest, notes)

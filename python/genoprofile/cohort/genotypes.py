@@ -40,7 +40,8 @@ class Source:
     @classmethod
     def pack(cls, counts: NDArray[np.int8], threads: int | None = None) -> Self:
         """Samples x variants, in any memory order. Anything but 0, 1 or 2 is a missing call."""
-        return cls(_core.genotypes.Source.pack(Task("Packing genotypes", threads), counts))
+        counts = counts if counts.flags.forc else np.ascontiguousarray(counts)
+        return cls(_core.formats.pack(Task("Packing genotypes", threads), counts))
 
     def __reduce__(self) -> tuple[Any, ...]:
         shape = self.rows.samples, self.rows.variants

@@ -29,7 +29,7 @@ def companion(path: Path, *suffixes: str) -> Path:
 
 
 def split_fields(lines: pl.DataFrame, names: list[str], path: Path) -> pl.DataFrame:
-    """The leading fields of each line, and its `number`. Further fields are ignored."""
+    """The leading fields of each line. Further fields are ignored."""
     text, width = lines["line"], len(names)
     fields = text.str.split("\t")
     # Tabs alone are the rule, and splitting on them is far faster than a pattern.
@@ -44,26 +44,26 @@ def split_fields(lines: pl.DataFrame, names: list[str], path: Path) -> pl.DataFr
             f"{max(width, lengths[0])} are needed: {text[row][:80]!r}."
         )
     columns = {name: fields.list.get(place) for place, name in enumerate(names)}
-    return pl.DataFrame(columns).with_columns(lines["number"])
+    return pl.DataFrame(columns)
 
 
-def with_positions(table: pl.DataFrame, path: Path) -> pl.DataFrame:
+def with_positions(table: pl.DataFrame, lines: pl.DataFrame, path: Path) -> pl.DataFrame:
     """Parses `pos`, which R may have written as 1e+05."""
     values = table["pos"].cast(pl.Int64, strict=False)
     if values.has_nulls():
         values = numbers(table["pos"].replace({"NA": "0", ".": "0"}))
         if len(odd := ((values % 1 != 0) | (values.abs() > 2**53)).fill_null(True).arg_true()):
             raise InputError(
-                f"{path}, line {table['number'][odd[0]]}: the position "
+                f"{path}, line {lines['number'][odd[0]]}: the position "
                 f"{table['pos'][odd[0]]!r} is not a whole number."
             )
-    return table.with_columns(values.cast(pl.Int64)).drop("number")
+    return table.with_columns(values.cast(pl.Int64))
 
 
 def read_bim(lines: pl.DataFrame, path: Path) -> pl.DataFrame:
     if lines.is_empty():
         raise InputError(f"{path} has no variants.")
-    return with_positions(split_fields(lines, BIM_COLUMNS, path), path).drop("centimorgans")
+    return with_positions(split_fields(lines, BIM_COLUMNS, path), lines, path).drop("centimorgans")
 
 
 def plink_samples(table: pl.DataFrame, path: Path) -> pl.DataFrame:

@@ -13,8 +13,11 @@ from genoprofile.cohort.joins import likely_id_column
 from genoprofile.cohort.tables import ID_COLUMNS, VARIANT_SCHEMA, completed
 from genoprofile.errors import InputError, examples
 from genoprofile.files import PathLike
+from genoprofile.io.bgen import read_bgen
+from genoprofile.io.pgen import read_pgen
 from genoprofile.io.plink import read_bed
 from genoprofile.io.tables import existing, is_path, read_table
+from genoprofile.io.vcf import read_vcf
 from genoprofile.runtime import Task
 
 _MAIN_FILES = {
@@ -73,6 +76,12 @@ def read_file(
     name = path.name.lower()
     if name.endswith(".bed"):
         return read_bed(path, threads)
+    if name.endswith(_VCF):
+        return read_vcf(path, threshold, threads)
+    if name.endswith(".pgen"):
+        return read_pgen(path, threshold)
+    if name.endswith(".bgen"):
+        return read_bgen(path, threshold)
     if name.endswith((".ped", ".tped", ".traw", ".gen", ".bed.gz")):
         raise InputError(f"{path}: this format is not read. Convert it with plink --make-bed.")
     table = read_table(path)

@@ -83,7 +83,7 @@ def is_typed(source: Any) -> bool:
 
 
 def parse_table(lines: pl.DataFrame, path: Path, *, pad: bool = False) -> pl.DataFrame:
-    """With `pad`, rows may leave out their last cells, and quotes are ordinary characters."""
+    """With `pad`, rows may leave out their last cells."""
     lines = lines.filter(~pl.col("line").str.contains(r'^(##|"?sep=.?"?\s*$)'))
     if lines.is_empty():
         raise InputError(f"{path} is empty.")
@@ -101,6 +101,8 @@ def parse_table(lines: pl.DataFrame, path: Path, *, pad: bool = False) -> pl.Dat
             )
     if body.str.contains(' "', literal=True).any():
         body = body.str.replace_all(rf'{re.escape(separator)} +"', f'{separator}"')
+    if pad and separator == "\t":
+        body = body.str.replace_all('"', "", literal=True)  # free text may leave one open
     if not pad:
         body = _squared(body, lines["number"], separator, width, path)
     with decoding(path, "a table"):
@@ -109,7 +111,6 @@ def parse_table(lines: pl.DataFrame, path: Path, *, pad: bool = False) -> pl.Dat
             has_header=False,
             separator=separator,
             infer_schema=False,
-            quote_char=None if pad else '"',
         )
     return _below_header(cells, path)
 

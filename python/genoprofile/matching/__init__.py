@@ -21,7 +21,10 @@ FOUND = [
     "matched", "strand flipped", "strand from other variants", "settled by frequency",
     "alleles not named",
 ]  # fmt: skip
-LOST = ["absent", "other alleles", "several candidates", "strand unknown", "counted allele unknown"]
+LOST = [
+    "absent", "other alleles", "several candidates", "strand unknown", "counted allele unknown",
+    "cannot be scored",
+]  # fmt: skip
 STATUSES = [*FOUND, *LOST]
 _STATUS_OF_FIT = {
     "direct": "matched",
@@ -113,6 +116,8 @@ def match(
     count, tables = len(wanted), [wanted] if guides is None else [wanted, guides]
     pairing = _identical(tables, cohort.variants) or _searched(tables, cohort, threads)
     status = pairing.status[:count]
+    if "usable" in wanted:
+        status[~wanted["usable"].to_numpy()] = STATUSES.index("cannot be scored")
     is_found = status < len(FOUND)
     index = np.where(is_found, pairing.index[:count], ABSENT)
     swapped = pairing.swapped[:count] & is_found

@@ -1,6 +1,6 @@
 """The one linear scorer."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar, Self
 
 import numpy as np
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from genoprofile import _core
 from genoprofile.cohort import Genotypes
 from genoprofile.logistic import sigmoid, weighted_sum
-from genoprofile.models.scorer import Record, Scorer, Scores
+from genoprofile.models.scorer import Record, Scorer, Scores, expect
 from genoprofile.runtime import Task
 
 CALLS = ["zero", "one", "two", "missing"]
@@ -37,9 +37,14 @@ class LinearScorer(Scorer):
     covariate_weights: NDArray[np.float64]  # one for each column of the design
     intercept: float = 0.0
     is_log_odds: bool = False
+    # Variants with no training frequency, whose missing calls take the scored cohort's mean.
+    filled_by_cohort: NDArray[np.intp] = field(default_factory=lambda: np.zeros(0, np.intp))
 
     def score(self, genotypes: Genotypes, design: NDArray[np.float64], threads: int) -> Scores:
-        contributions = np.ascontiguousarray(self.contributions)
+        contributions = np.array(self.contributions, order="C")
+        if len(rows := self.filled_by_cohort):
+            counts = genotypes.take_variants(rows).counts(threads)
+            contributions[rows] = with_mean_fill(contributions[rows, :3], counts)
         genetic = _core.scoring.score(Task("Scoring", threads), genotypes.view, contributions)
         score = self.intercept + genetic + weighted_sum(design, self.covariate_weights)
         return Scores(score, sigmoid(score) if self.is_log_odds else None, genetic)
@@ -51,14 +56,18 @@ class LinearScorer(Scorer):
             {
                 "contributions": pl.DataFrame(dict(zip(CALLS, self.contributions.T, strict=True))),
                 "covariates": pl.DataFrame({"weight": self.covariate_weights}),
+                "filled_by_cohort": pl.DataFrame({"row": self.filled_by_cohort}),
             },
         )
 
     @classmethod
     def from_record(cls, record: Record, variants: int, terms: int) -> Self:
+        rows = record.numbers("filled_by_cohort", "row")
+        expect(((rows >= 0) & (rows < variants)).all(), "a variant's row is out of range")
         return cls(
             np.column_stack([record.numbers("contributions", call, variants) for call in CALLS]),
             record.numbers("covariates", "weight", terms),
             record.number("intercept"),
             bool(record.values["is_log_odds"]),
+            rows.astype(np.intp),
         )

@@ -35,7 +35,8 @@ pub fn parse(
     let (alleles, width) = (site.alleles.len(), values.bytes.len() / calls.len());
     sites.add(&site, calls, |alternate, calls| {
         if values.kind == 1 && width == 2 && alleles < 60 {
-            let (pairs, most, wanted) = (values.bytes.as_chunks().0, alleles as u8, alternate as u8);
+            let (pairs, most, wanted) =
+                (values.bytes.as_chunks().0, alleles as u8, alternate as u8);
             if !vectorized!(_ => usual_calls(pairs, most, wanted, calls)) {
                 return Ok(());
             }
@@ -54,14 +55,18 @@ pub fn parse(
                 from_numbers(field, &numbers, alleles, alternate, threshold)
             };
             let due = || expected(field, alleles);
-            *call = found.ok_or_else(|| Error::Input(format!("sample '{name}' lacks {}.", due())))?;
+            *call =
+                found.ok_or_else(|| Error::Input(format!("sample '{name}' lacks {}.", due())))?;
         }
         Ok(())
     })
 }
 
 /// The site, and the field that holds its calls.
-fn layout<'a>(record: &'a [u8], header: &'a Header) -> Option<(Site<'a>, Option<(Field, Typed<'a>)>)> {
+fn layout<'a>(
+    record: &'a [u8],
+    header: &'a Header,
+) -> Option<(Site<'a>, Option<(Field, Typed<'a>)>)> {
     let mut cursor = Cursor(record);
     let (shared, _) = (cursor.word()?, cursor.word()?);
     let mut fixed = Cursor(cursor.take(shared as usize)?);

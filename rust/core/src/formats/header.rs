@@ -47,7 +47,8 @@ impl Header {
         let text = String::from_utf8_lossy(text);
         let mut lines: Vec<&str> = text.trim_end_matches(['\0', '\n', '\r']).lines().collect();
         let names: Vec<&str> = lines.pop().unwrap_or_default().split('\t').collect();
-        if let Some(stray) = lines.iter().position(|l| !l.starts_with('#') && !l.trim().is_empty()) {
+        if let Some(stray) = lines.iter().position(|l| !l.starts_with('#') && !l.trim().is_empty())
+        {
             return Err(Error::Input(format!("line {} comes before the #CHROM line.", stray + 1)));
         }
         require!(

@@ -81,9 +81,15 @@ fn pack_row(counts: &[i8], row: &mut [u8]) {
 }
 
 /// Packs a matrix that holds one variant after another. Anything but 0, 1 or 2 is missing.
-pub fn pack_by_variant(counts: &[i8], samples: usize, variants: usize, job: &Job) -> Result<Source> {
+pub fn pack_by_variant(
+    counts: &[i8],
+    samples: usize,
+    variants: usize,
+    job: &Job,
+) -> Result<Source> {
     let mut rows = memory::zeroed::<u8>(row_bytes(samples) * variants)?;
-    let pairs = rows.par_chunks_mut(row_bytes(samples).max(1)).zip(counts.par_chunks(samples.max(1)));
+    let pairs =
+        rows.par_chunks_mut(row_bytes(samples).max(1)).zip(counts.par_chunks(samples.max(1)));
     pairs.try_for_each(|(row, counts)| {
         vectorized!(_ => pack_row(counts, row));
         job.check()

@@ -80,7 +80,10 @@ impl Sites {
             self.rows.push(calls)?;
             let counted = site.alleles.get(alternate).copied().unwrap_or(b".");
             let words = [site.id, counted, site.alleles[0]];
-            reserve(&mut self.table, site.chrom.len() + words.map(<[u8]>::len).iter().sum::<usize>())?;
+            reserve(
+                &mut self.table,
+                site.chrom.len() + words.map(<[u8]>::len).iter().sum::<usize>(),
+            )?;
             self.table.extend_from_slice(site.chrom);
             write!(self.table, "\t{}", site.position).expect("a vector takes every write");
             for word in words {

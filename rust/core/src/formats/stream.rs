@@ -114,7 +114,11 @@ impl<'a> Stream<'a> {
 }
 
 /// Reads whole blocks into `packed`, and returns each one's packed and unpacked size.
-fn read_blocks(file: &mut Input, packed: &mut Vec<u8>, wanted: usize) -> Result<Vec<(usize, usize)>> {
+fn read_blocks(
+    file: &mut Input,
+    packed: &mut Vec<u8>,
+    wanted: usize,
+) -> Result<Vec<(usize, usize)>> {
     let (mut sizes, mut total) = (Vec::new(), 0);
     packed.clear();
     while total < wanted {

@@ -90,7 +90,8 @@ impl Record<'_> {
         calls.fill(UNUSUAL);
         if is_usual {
             let word = |&start: &u32| cells[start as usize..].first_chunk().copied();
-            let words: Vec<_> = starts[..last].iter().map(|s| word(s).unwrap_or_default()).collect();
+            let words: Vec<_> =
+                starts[..last].iter().map(|s| word(s).unwrap_or_default()).collect();
             vectorized!(_ => usual_calls(&words, b':', digits, wanted, calls));
         }
         let mut values = Vec::new();
