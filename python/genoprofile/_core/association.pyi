@@ -15,6 +15,9 @@ def regress(
     inheritance: str,
     test: str,
 ) -> NDArray[np.float64]: ...
+def nested_scores(
+    task: Task, view: View, contributions: NDArray[np.float64], ends: list[int]
+) -> NDArray[np.float64]: ...
 def hardy_weinberg(task: Task, counts: NDArray[np.uint32]) -> NDArray[np.float64]: ...
 def chi_square_tail(
     statistics: NDArray[np.float64], df: NDArray[np.uint32]

@@ -7,7 +7,7 @@ import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
 from genoprofile import _core
-from genoprofile.cohort import Cohort
+from genoprofile.cohort import Cohort, Genotypes
 from genoprofile.errors import InputError
 from genoprofile.forks import refuse_fork
 
@@ -42,6 +42,13 @@ def autosomal(cohort: Cohort) -> Flags:
 
 def of_sex(cohort: Cohort, sex: str) -> Flags:
     return (cohort.samples["sex"] == sex).fill_null(False).to_numpy()
+
+
+def some_people(genotypes: Genotypes, most: int, seed: int) -> Genotypes:
+    """Up to `most`, drawn at random."""
+    people = genotypes.shape[0]
+    drawn = np.random.default_rng(seed).choice(people, min(people, most), replace=False)
+    return genotypes.take_samples(np.sort(drawn))
 
 
 def allele_counts(

@@ -22,6 +22,7 @@ from genoprofile.analysis.common import (
 )
 from genoprofile.analysis.null_model import NullModel, complete_cases, orthogonal
 from genoprofile.cohort import Cohort, Genotypes
+from genoprofile.cohort.cells import listed
 from genoprofile.cohort.tables import ID_COLUMNS, VARIANT_COLUMNS
 from genoprofile.display import Summarized, counted
 from genoprofile.errors import InputError, examples, warn
@@ -179,7 +180,7 @@ def haplotypes(
 
 
 def _chosen(cohort: Cohort, variants: Sequence[str] | None) -> Cohort:
-    names = [variants] if isinstance(variants, str) else variants
+    names = listed(variants) if isinstance(variants, str) else variants
     count = cohort.shape[1] if names is None else len(names)
     if not 1 <= count <= MOST_VARIANTS:
         raise InputError(

@@ -2,12 +2,10 @@
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from genoprofile import _core, checks
-from genoprofile.analysis.common import GENOME_WIDE, autosomal, require_cohort
+from genoprofile.analysis.common import GENOME_WIDE, Floats, Rows, autosomal, require_cohort, some_people
 from genoprofile.cohort import Cohort, Genotypes
-from genoprofile.cohort.genotypes import allele_frequencies
 from genoprofile.cohort.tables import ID_COLUMNS
 from genoprofile.display import counted
 from genoprofile.errors import InputError, warn
@@ -21,7 +19,11 @@ RELATIONS = {
     "third degree": 2**-4.5,
 }
 CLOSE = RELATIONS["second degree"]
-SMALLEST_PANEL, LARGEST_PANEL = 8192, 65536
+FIRST_LOOK, SMALLEST_PANEL, LARGEST_PANEL = 2048, 8192, 65536
+# So few pairs are cheap, and are screened on a plain random sample of the variants.
+FEW_PEOPLE = 2000
+LEAST_WORTH = 0.1
+SURVEYED_PEOPLE = 256
 
 
 def kinship(
@@ -52,14 +54,7 @@ def related_pairs(
 ) -> pl.DataFrame:
     """With the rows of the two people as `first` and `second`."""
     least = -np.inf if threshold is None else threshold
-    # A panel of this size tells unrelated people from the threshold.
-    size = min(round(SMALLEST_PANEL * max(1, CLOSE / max(least, 0.01)) ** 2), LARGEST_PANEL)
-    people, variants = genotypes.shape
-    require_memory(people * min(size, variants) / 4, "The screen for relatives")
-    drawn = np.random.default_rng(seed).choice(variants, min(variants, 4 * size), replace=False)
-    frequencies = allele_frequencies(genotypes.take_variants(drawn).counts(threads))
-    is_rare = ~(np.abs(frequencies - 0.5) <= 0.45)
-    panel = genotypes.take_variants(drawn[np.argsort(is_rare, kind="stable")[:size]])
+    panel = genotypes.take_variants(_panel(genotypes, least, seed, threads))
     task = Task("Seeking relatives", threads)
     counts, kinships = _core.structure.relations(task, genotypes.view, panel.view, least)
     first, second, called, heterozygous, opposite = counts.T.astype(np.int64)
@@ -73,6 +68,36 @@ def related_pairs(
     return pairs.sort(-pl.col("kinship"), "first", "second")
 
 
+def some_kinships(genotypes: Genotypes, seed: int, threads: int) -> Floats:
+    """Those of all pairs among a few hundred people, which show what chance can do."""
+    few = some_people(genotypes, SURVEYED_PEOPLE, seed)
+    few = few.take_variants(np.arange(0, few.shape[1], -(-few.shape[1] // LARGEST_PANEL)))
+    first = few.take_variants(np.arange(1))
+    task = Task("Seeking relatives", threads)
+    return _core.structure.relations(task, few.view, first.view, -np.inf)[1]
+
+
+def _panel(genotypes: Genotypes, threshold: float, seed: int, threads: int | None) -> Rows:
+    """The variants on which all pairs are screened, in the order in which they are looked at."""
+    # A panel of this size tells unrelated people from the threshold.
+    size = min(round(SMALLEST_PANEL * max(1, CLOSE / max(threshold, 0.01)) ** 2), LARGEST_PANEL)
+    people, variants = genotypes.shape
+    require_memory(people * (min(size, variants) + FIRST_LOOK) / 4, "The screen for relatives")
+    rng = np.random.default_rng(seed)
+    if people <= FEW_PEOPLE:
+        return rng.choice(variants, min(variants, LARGEST_PANEL), replace=False)
+    drawn = np.sort(rng.choice(variants, min(variants, 4 * size), replace=False))
+    zero, one, two, _ = genotypes.take_variants(drawn).counts(threads).T / people
+    # The heterozygosity, as far as faulty calls cannot have raised it.
+    worth = np.minimum(one, 2 * np.sqrt(zero * two))
+    ranks = 1 + (worth < LEAST_WORTH) + rng.random(len(drawn))
+    # The best of each stretch come first, so that they are seldom in LD with each other.
+    stretches = np.arange(len(drawn)) * min(FIRST_LOOK, len(drawn) // 2) // len(drawn)
+    best = np.lexsort((-worth, stretches))[np.unique(stretches, return_index=True)[1]]
+    ranks[best[worth[best] >= LEAST_WORTH]] -= 1
+    return drawn[np.argsort(ranks)[:size]]
+
+
 def named_pairs(cohort: Cohort, pairs: pl.DataFrame) -> pl.DataFrame:
     ids = cohort.samples.select(ID_COLUMNS)
     sides = [
@@ -80,18 +105,3 @@ def named_pairs(cohort: Cohort, pairs: pl.DataFrame) -> pl.DataFrame:
         for side, suffix in (("first", "_1"), ("second", "_2"))
     ]
     return sides[0].hstack(sides[1]).hstack(pairs.drop("first", "second"))
-
-
-def families(
-    people: int, pairs: pl.DataFrame, groups: NDArray[np.int64] | None
-) -> NDArray[np.int64]:
-    """Numbers the sets that the pairs, and any earlier groups, chain together."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
-    first, second = pairs["first"].to_numpy(), pairs["second"].to_numpy()
-    if groups is not None:
-        _, founders, group = np.unique(groups, return_index=True, return_inverse=True)
-        first, second = np.append(first, np.arange(people)), np.append(second, founders[group])
-    graph = coo_array((np.ones(len(first)), (first, second)), shape=(people, people))
-    return connected_components(graph.tocsr(), directed=False)[1].astype(np.int64)

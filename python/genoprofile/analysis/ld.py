@@ -8,7 +8,7 @@ import polars as pl
 
 from genoprofile import _core, checks
 from genoprofile.analysis.common import Floats, Rows, require_cohort
-from genoprofile.analysis.summary_statistics import Statistics, matched_statistics
+from genoprofile.analysis.summary_statistics import Statistics, SummaryStatistics
 from genoprofile.cohort import Cohort
 from genoprofile.cohort.genotypes import allele_frequencies
 from genoprofile.cohort.tables import VARIANT_COLUMNS
@@ -75,7 +75,8 @@ class Linkage:
         """Given a value for each of the cohort's variants (NaN if it may not lead), returns the
         index variants, best first, and the index variant of each of `rows`, or -1."""
         merit = merit[self.rows]
-        order = np.argsort(-merit, kind="stable")[: np.count_nonzero(~np.isnan(merit))]
+        ranked = pl.DataFrame({"merit": merit}).with_row_index().filter(~np.isnan(merit))
+        order = ranked.sort("merit", descending=True, maintain_order=True)["index"].to_numpy()
         leaders = self.links.clump(order.astype(np.uint32))
         return self.rows[order[leaders[order] == order]], np.append(self.rows, -1)[leaders]
 
@@ -116,7 +117,7 @@ def clump(
     check_window(r2, window_kb)
     checks.number("p_value", p_value, 0, 1, ends="(]")
     checks.one_of("measure", measure, get_args(Measure))
-    found = matched_statistics(statistics, cohort, need_effects=False, threads=threads)
+    found = SummaryStatistics.read(statistics, need_effects=False).over(cohort, threads)
     rows = np.flatnonzero(found.neg_log10_p >= -np.log10(p_value))
     linkage = Linkage.find(cohort, rows, r2, window_kb, threads, measure)
     for note in (*found.notes, *linkage.notes):

@@ -8,8 +8,11 @@ import polars as pl
 from genoprofile import _core, checks
 from genoprofile.analysis.common import Floats, ratio, require_cohort
 from genoprofile.cohort import Cohort
+from genoprofile.cohort.cells import numbers
 from genoprofile.cohort.tables import ID_COLUMNS, VARIANT_SCHEMA
 from genoprofile.errors import InputError
+from genoprofile.files import PathLike
+from genoprofile.io.tables import read_table
 from genoprofile.matching import MIN_COVERAGE, match
 from genoprofile.runtime import Task
 
@@ -32,15 +35,27 @@ class Projection:
     table: pl.DataFrame
 
     def __post_init__(self) -> None:
-        numbers = dict.fromkeys(["frequency", *self.names], pl.Float64())
-        if not self.names or self.table.schema != pl.Schema({**VARIANT_SCHEMA, **numbers}):
+        numeric = dict.fromkeys(["frequency", *self.names], pl.Float64())
+        if not self.names or self.table.schema != pl.Schema({**VARIANT_SCHEMA, **numeric}):
             raise InputError(
                 "A projection's table has the variant columns, frequency, pc1, pc2 and so on, "
                 f"not {', '.join(self.table.columns)}."
             )
-        values = self.table.select(*numbers).to_numpy()
+        values = self.table.select(*numeric).to_numpy()
         if not len(values) or not np.isfinite(values).all() or abs(values[:, 0] - 0.5).max() > 0.5:
             raise InputError("A projection needs finite loadings, and frequencies from 0 to 1.")
+
+    @classmethod
+    def read(cls, path: PathLike) -> "Projection":
+        """From a file that holds a projection's `table`."""
+
+        def typed(column: pl.Series) -> pl.Series:
+            kind = VARIANT_SCHEMA.get(column.name, pl.Float64())
+            if kind == pl.String:
+                return column.cast(kind).replace("NA", None)
+            return numbers(column).cast(kind, strict=False)
+
+        return cls(pl.DataFrame([typed(column) for column in read_table(path)]))
 
     @property
     def names(self) -> list[str]:

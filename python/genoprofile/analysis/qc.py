@@ -1,11 +1,10 @@
 """Quality control. Nothing that it removes depends on anyone's outcome."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from genoprofile import _core, checks
 from genoprofile.analysis import hardy_weinberg
@@ -24,16 +23,18 @@ from genoprofile.analysis.common import (
     ratio,
     require_cohort,
 )
-from genoprofile.analysis.kinship import CLOSE, RELATIONS, families, named_pairs, related_pairs
+from genoprofile.analysis.kinship import CLOSE
 from genoprofile.analysis.ld import R2, WINDOW_KB, Linkage
 from genoprofile.analysis.missingness import differential_missingness
 from genoprofile.analysis.outliers import robust_distances
 from genoprofile.analysis.pca import REFERENCE, Components, pca
+from genoprofile.analysis.relatives import group_relatives
 from genoprofile.analysis.strata import stratum_numbers
+from genoprofile.analysis.verdicts import Verdicts
 from genoprofile.cohort import Cohort
 from genoprofile.cohort.tables import ID_COLUMNS, VARIANT_COLUMNS
 from genoprofile.display import Summarized, counted
-from genoprofile.errors import InputError, warn
+from genoprofile.errors import InputError
 from genoprofile.runtime import Task, thread_count
 
 if TYPE_CHECKING:
@@ -41,7 +42,6 @@ if TYPE_CHECKING:
 
 # The components rest on up to so many common variants, evenly spread and then pruned.
 STRUCTURE_VARIANTS, STRUCTURE_MAF, FEWEST_PRUNED = 50_000, 0.01, 500
-FOLDS = 5
 FLAG_LEVEL = 0.01  # the chance that sound data gets a flag of one kind at all
 
 
@@ -51,7 +51,7 @@ class QualityControl(Summarized):
     variants: pl.DataFrame  # all that were given: statistics, `kept`, `reasons` and `flags`
     samples: pl.DataFrame
     removed: pl.DataFrame  # kind, reason, count
-    relatives: pl.DataFrame | None  # None if kinship was skipped
+    relatives: pl.DataFrame | None  # the pairs that were grouped; None if none could be sought
     components: Components | None  # of the people kept; None if they were skipped
     notes: tuple[str, ...]
 
@@ -71,55 +71,6 @@ class QualityControl(Summarized):
 
     def _preview(self) -> pl.DataFrame:
         return self.removed
-
-
-@dataclass
-class _Verdicts:
-    """Why each sample, or each variant, is removed or flagged."""
-
-    kind: str
-    size: int
-    force: bool
-    notes: list[str]
-    reasons: dict[str, Flags] = field(default_factory=dict)
-    flags: dict[str, Flags] = field(default_factory=dict)
-
-    @property
-    def kept(self) -> Flags:
-        return np.asarray(~np.any([np.zeros(self.size, bool), *self.reasons.values()], axis=0))
-
-    def remove(self, reason: str, fails: Flags) -> None:
-        """A filter that most of the data fails has a wrong premise, and only flags."""
-        kept = self.kept
-        if self.force or 2 * (fails & kept).sum() <= kept.sum():
-            self.reasons[reason] = fails
-            return
-        self.flags[reason] = fails
-        self.notes.append(
-            f"The filter '{reason}' was skipped: it would remove {(fails & kept).sum():,} of "
-            f"{counted(int(kept.sum()), self.kind)}. To apply it, pass force=True (--force)."
-        )
-        warn(self.notes[-1])
-
-    def flag(self, reason: str, fails: Flags, advice: str = "") -> None:
-        self.flags[reason] = fails
-        if count := int(fails.sum()):
-            self.notes.append(f"Flagged but kept, {counted(count, self.kind)}: {reason}.{advice}")
-
-    def columns(self) -> list[pl.Series]:
-        def joined(name: str, verdicts: dict[str, Flags]) -> pl.Series:
-            code = sum((fails << bit for bit, fails in enumerate(verdicts.values())), start=0)
-            texts = [
-                "; ".join(text for bit, text in enumerate(verdicts) if choice >> bit & 1) or None
-                for choice in range(1 << len(verdicts))
-            ]
-            return pl.Series(name, texts, pl.String)[code + np.zeros(self.size, np.intp)]
-
-        kept = pl.Series("kept", self.kept)
-        return [kept, joined("reasons", self.reasons), joined("flags", self.flags)]
-
-    def tally(self) -> list[tuple[str, str, int]]:
-        return [(self.kind, why, int(f.sum())) for why, f in self.reasons.items() if f.any()]
 
 
 def qc(
@@ -154,7 +105,7 @@ def qc(
     threads = thread_count(threads)
     stratum = None if strata is None else stratum_numbers(cohort, strata)
     notes: list[str] = []
-    samples = _Verdicts("sample", cohort.shape[0], force, notes)
+    samples = Verdicts("sample", cohort.shape[0], force, notes)
 
     counts, call_rate, heterozygosity, surveyed = _survey(cohort, threads)
     is_wide = force or surveyed >= GENOME_WIDE
@@ -164,11 +115,11 @@ def qc(
     else:
         samples.flag(reason, fails, " The panel is too small to judge them by.")
 
-    def judge_variants() -> tuple[Cohort, Counts, pl.DataFrame, _Verdicts]:
+    def judge_variants() -> tuple[Cohort, Counts, pl.DataFrame, Verdicts]:
         people = _kept_samples(cohort, samples)
         own = counts if people is cohort else people.genotypes.counts(threads)
         table = _variant_statistics(people, own, threads)
-        verdicts = _Verdicts("variant", cohort.shape[1], force, notes)
+        verdicts = Verdicts("variant", cohort.shape[1], force, notes)
         rate, maf = table["call_rate"].to_numpy(), table["maf"].to_numpy()
         verdicts.remove(f"call rate under {min_call_rate:g}", rate < min_call_rate)
         verdicts.remove(f"minor allele frequency under {min_maf:g}", maf < min_maf)
@@ -203,7 +154,7 @@ def qc(
         raise InputError(f"No variant passes the filters: {'; '.join(variants.reasons)}.")
     kept, relatives = people.filter_variants(variants.kept), None
     if kinship is not None:
-        kept, relatives = _group_relatives(kept, kinship, seed, notes, threads)
+        kept, relatives = group_relatives(kept, kinship, seed, notes, threads)
     groups = np.full(cohort.shape[0], np.nan)
     groups[samples.kept] = np.nan if kept.groups is None else kept.groups
     return QualityControl(
@@ -247,7 +198,7 @@ def _survey(cohort: Cohort, threads: int) -> tuple[Counts, Floats, Floats, int]:
     return counts, ratio(called, surveyed), ratio(of_samples[:, 0], called), surveyed
 
 
-def _kept_samples(cohort: Cohort, samples: _Verdicts) -> Cohort:
+def _kept_samples(cohort: Cohort, samples: Verdicts) -> Cohort:
     if not samples.kept.any():
         raise InputError(f"No sample passes the filters: {'; '.join(samples.reasons)}.")
     return cohort if samples.kept.all() else cohort.filter_samples(samples.kept)
@@ -302,7 +253,7 @@ def _standing_scores(found: Components | None) -> Floats:
 
 
 def _judge_outliers(
-    samples: _Verdicts, scores: Floats, heterozygosity: Floats, drop: bool
+    samples: Verdicts, scores: Floats, heterozygosity: Floats, drop: bool
 ) -> Floats:
     """Returns each sample's robust distance on the components."""
     kept, distance = samples.kept, np.full(samples.size, np.nan)
@@ -319,48 +270,3 @@ def _judge_outliers(
         unusual[is_known] = robust_distances(rates)
         judge("unusual heterozygosity", chi_square_tail(unusual, 1) > limit)
     return np.asarray(np.sqrt(distance))
-
-
-def _group_relatives(
-    cohort: Cohort, threshold: float, seed: int, notes: list[str], threads: int
-) -> tuple[Cohort, pl.DataFrame | None]:
-    genotypes = cohort.genotypes.take_variants(np.flatnonzero(autosomal(cohort)))
-    people, variants = genotypes.shape
-    if variants < GENOME_WIDE:
-        notes.append(
-            f"Kinship was skipped: it needs {GENOME_WIDE:,} variants, and there are {variants:,}."
-        )
-        return cohort, None
-    levels = [threshold, *sorted(low for low in RELATIONS.values() if low > 1.01 * threshold)]
-    pairs: pl.DataFrame | None = None
-    groups: NDArray[np.int64] | None = cohort.groups
-    for level in levels:
-        try:
-            pairs = related_pairs(genotypes, level, seed, threads) if pairs is None else pairs
-        except InputError:
-            notes.append(f"Too many pairs may have a kinship of {level:.3g} to count them all.")
-            warn(notes[-1])
-            continue
-        close = pairs.filter(pl.col("kinship") >= level)
-        if close.is_empty():
-            break
-        groups = families(people, close, cohort.groups)
-        sizes = np.bincount(groups)
-        largest = np.bincount(families(people, close, None)).max()
-        if largest > max(people / FOLDS, 2):
-            notes.append(
-                f"A kinship of {level:.3g} chains {largest:,} of {people:,} people into one group, "
-                "which is larger than a fold."
-            )
-            warn(notes[-1])
-            if level != levels[-1]:
-                groups = cohort.groups
-                continue
-        duplicates = int((close["relation"] == "duplicate").sum())
-        notes.append(
-            f"{counted(len(close), 'pair')} with a kinship of {level:.3g} or more "
-            f"({duplicates:,} of duplicates) will share folds, in "
-            f"{counted(int((sizes > 1).sum()), 'group')}; the largest has {sizes.max():,} people."
-        )
-        break
-    return replace(cohort, groups=groups), None if pairs is None else named_pairs(cohort, pairs)

@@ -1,2 +1,94 @@
-def qc() -> None:
-    raise NotImplementedError
+from pathlib import Path
+
+from genoprofile.cli.options import Files, Overwrite, Reading, Seed, Threads
+from genoprofile.cli.outputs import Outputs, Plot, beside
+
+
+def qc(
+    files: Files,
+    /,
+    *,
+    out: Path = Path("qc"),
+    min_call_rate: float = 0.9,
+    min_maf: float = 0.01,
+    hwe_p: float = 1e-10,
+    min_sample_call_rate: float = 0.9,
+    strata: str | None = None,
+    kinship: float = 0.0884,
+    skip_kinship: bool = False,
+    skip_components: bool = False,
+    drop_outliers: bool = False,
+    force: bool = False,
+    tables_only: bool = False,
+    plot: Plot = None,
+    reading: Reading = Reading(),  # noqa: B008
+    seed: Seed = 0,
+    threads: Threads = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Remove poor samples and variants, with a reason for each, and find relatives.
+
+    Parameters
+    ----------
+    out
+        The prefix of the PLINK fileset that is kept, and of .variants.tsv, .samples.tsv and
+        .relatives.tsv.
+    min_call_rate
+        The least share of people in whom a variant is called.
+    min_maf
+        The least minor allele frequency.
+    hwe_p
+        The least Hardy-Weinberg p-value.
+    min_sample_call_rate
+        The least share of variants at which a person is called.
+    strata
+        Test Hardy-Weinberg within the levels of this covariate, or of a table of IDs and levels.
+    kinship
+        The least kinship of people who are put in one group.
+    skip_kinship
+        Seek neither relatives nor duplicates.
+    skip_components
+        Compute no principal components.
+    drop_outliers
+        Remove, and not only flag, people of unusual ancestry or heterozygosity.
+    force
+        Apply filters that most of the data fails, or that a small panel cannot support.
+    tables_only
+        Write no genotypes.
+    """
+    import polars as pl
+
+    import genoprofile as gp
+    from genoprofile.cohort.bed import bed_paths
+    from genoprofile.io.export import write_cohort
+
+    prefix = out.with_suffix("") if out.suffix == ".bed" else out
+    bed, levels = beside(prefix, "bed"), Path(strata) if strata else None
+    paths = [beside(prefix, f"{name}.tsv") for name in ("variants", "samples", "relatives")]
+    outputs = Outputs([*paths, *([] if tables_only else bed_paths(bed))], [plot], overwrite)
+    result = gp.qc(
+        outputs.read(reading, files, threads, levels),
+        min_call_rate=min_call_rate,
+        min_maf=min_maf,
+        hwe_p=hwe_p,
+        min_sample_call_rate=min_sample_call_rate,
+        strata=levels if levels and levels.is_file() else strata,
+        kinship=None if skip_kinship else kinship,
+        components=not skip_components,
+        drop_outliers=drop_outliers,
+        force=force,
+        seed=seed,
+        threads=threads,
+    )
+    print(result)
+    if not tables_only:
+        written = write_cohort(result.cohort, bed, overwrite=overwrite, threads=threads)
+        print("Wrote", ", ".join(map(str, written)))
+    # Always written, so that none is left over from an earlier run.
+    relatives = result.relatives
+    if relatives is None:
+        relatives = pl.DataFrame(schema=["sample_id_1", "sample_id_2"])
+    for table, path in zip((result.variants, result.samples, relatives), paths, strict=True):
+        outputs.table(table, path)
+    if plot:
+        outputs.picture(result.plot(), plot)

@@ -1,26 +1,26 @@
 """Clumping and thresholding: the sum of the effects of independent, significant variants."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
 import polars as pl
 
-from genoprofile import checks
-from genoprofile.analysis.association import scan
+from genoprofile import _core, checks
 from genoprofile.analysis.common import Counts, Floats, Rows, p_values, ratio
 from genoprofile.analysis.ld import R2, WINDOW_KB, Linkage, check_window
+from genoprofile.analysis.marginal import Marginal
 from genoprofile.analysis.null_model import NullModel
-from genoprofile.analysis.summary_statistics import Effects, Statistics, matched_statistics
-from genoprofile.cohort import Genotypes
+from genoprofile.analysis.summary_statistics import Effects, Statistics, SummaryStatistics
 from genoprofile.covariates import covariate_risk
 from genoprofile.display import counted
-from genoprofile.errors import InputError
+from genoprofile.errors import warn
 from genoprofile.methods.base import Fitted, Method, Training
 from genoprofile.models.linear import LinearScorer, additive, with_mean_fill
 from genoprofile.models.model import Chart
+from genoprofile.runtime import Task
 
 NAMED = {"all": 1.0, "stringent": 5e-8}
 CANDIDATES = 100
@@ -50,37 +50,46 @@ class ClumpThreshold(Method):
         check_window(self.r2, self.window_kb)
         checks.whole("folds", self.folds, 2, 100)
 
+    @cached_property
+    def _outside(self) -> SummaryStatistics | None:
+        """Read once, however many folds are fitted."""
+        source = self.summary_statistics
+        return None if source is None else SummaryStatistics.read(source)
+
     def _fit(self, training: Training) -> Fitted:
         cohort, threads = training.cohort, training.threads
-        counts = cohort.genotypes.counts_within(
-            np.array([~training.is_case, training.is_case]), threads
-        )
-        null = _null(training, np.arange(cohort.shape[0]))
-        if self.summary_statistics is None:
-            effects = _own_effects(cohort.genotypes, null, "logistic", threads, counts)
-        else:
-            effects = matched_statistics(self.summary_statistics, cohort, threads=threads)
-        calls = counts.sum(axis=1, dtype=np.uint32)
-        is_usable = (np.count_nonzero(calls[:, :3], axis=1) > 1) & ~np.isnan(effects.beta)
+        own = Marginal.of(cohort.genotypes, training.design, training.is_case, threads)
+        effects = own.effects() if self._outside is None else self._outside.over(cohort, threads)
+        notes = [*effects.notes]
+        if self._outside is not None and own.shares_noise_with(effects):
+            notes.append(
+                "The summary statistics seem to come from these very people, so any AUC measured "
+                "on them is too high. Leave out summary_statistics, and each fold finds its own."
+            )
+            warn(notes[-1])
+        calls = own.calls
+        is_usable = (calls[:, :3].max(axis=1) < calls[:, :3].sum(axis=1)) & ~np.isnan(effects.beta)
         merit = np.where(is_usable, effects.neg_log10_p, np.nan)
         levels = self._levels(merit)
         is_tuned = len(levels) > 1 or training.design.shape[1] > 0
-        is_refitted = is_tuned and self.summary_statistics is None
+        is_refitted = is_tuned and self._outside is None
         rows = np.flatnonzero(is_usable if is_refitted else merit >= levels[-1])
         linkage = Linkage.find(cohort, rows, self.r2, self.window_kb, threads)
         leaders = linkage.clump(merit)[0]
         sizes = np.searchsorted(-merit[leaders], -levels, side="right")
 
-        evidence, held_out = np.zeros(len(levels)), np.zeros((cohort.shape[0], len(levels)))
-        if is_tuned and null is not None:
-            for people, found in self._trials(training, effects):
+        evidence, held_out = np.zeros(len(levels)), np.zeros((len(levels), cohort.shape[0]))
+        if is_tuned and own.null is not None:
+            statistics = []
+            for people, found in self._trials(training, own, effects):
                 scores = _scores(training, people, linkage, found, calls, levels)
-                held_out[people] = scores
-                evidence += _score_statistics(scores, people, null)
-            evidence /= np.sqrt(self.folds if is_refitted else 1)
-        best = int(np.argmax(evidence))
+                held_out[:, people] = scores
+                statistics.append(_score_statistics(scores, people, own.null))
+            evidence = np.sum(statistics, axis=0) / np.sqrt(len(statistics))
+        # A threshold that no variant passes is the best only if all are so.
+        best = int(np.argmax(np.where(sizes > 0, evidence, -np.inf)))
         chosen = leaders[: sizes[best]]
-        scorer, slope = _scorer(training, effects.beta[chosen], calls[chosen], held_out[:, best])
+        scorer, slope = _scorer(training, effects.beta[chosen], calls[chosen], held_out[best])
         threshold = float(p_values(levels[best]))
         curve = pl.DataFrame(
             {"p_threshold": p_values(levels), "variants": sizes, "selection_z": evidence}
@@ -100,7 +109,7 @@ class ClumpThreshold(Method):
             if is_chosen and len(chosen)
             else [],
             notes=[
-                *effects.notes,
+                *notes,
                 *linkage.notes,
                 f"The score sums {counted(len(chosen), 'variant')} with p <= {threshold:.3g}.",
             ],
@@ -114,45 +123,16 @@ class ClumpThreshold(Method):
         top = np.nanmax(merit, initial=1.0)
         return np.append(np.geomspace(top * (1 - 1e-4), 0.1, CANDIDATES - 1), 0.0)
 
-    def _trials(self, training: Training, effects: Effects) -> Iterator[tuple[Rows, Effects]]:
+    def _trials(
+        self, training: Training, own: Marginal, effects: Effects
+    ) -> Iterator[tuple[Rows, Effects]]:
         """Sets of people, each with effects in which their outcomes had no part."""
-        if self.summary_statistics is not None:
+        if self._outside is not None:
             yield np.arange(len(training.is_case)), effects
             return
-        folds, genotypes = training.folds(self.folds, self.seed), training.cohort.genotypes
-        for fold in range(folds.max() + 1):
-            others = np.flatnonzero(folds != fold)
-            found = _own_effects(
-                genotypes.take_samples(others),
-                _null(training, others),
-                "filled score",
-                training.threads,
-            )
+        folds = training.folds(self.folds, self.seed)
+        for fold, found in enumerate(own.without_each(folds)):
             yield np.flatnonzero(folds == fold), found
-
-
-def _null(training: Training, people: Rows) -> NullModel | None:
-    """None if the covariates leave nothing to explain."""
-    with suppress(InputError):
-        return NullModel.fit(training.design[people], training.is_case[people])
-    return None
-
-
-def _own_effects(
-    genotypes: Genotypes,
-    null: NullModel | None,
-    test: str,
-    threads: int,
-    counts: Counts | None = None,
-) -> Effects:
-    if null is None:
-        nothing = np.full(genotypes.shape[1], np.nan)
-        return Effects(nothing, nothing, ("The covariates alone tell cases from controls.",))
-    if counts is None or len(null.people) < genotypes.shape[0]:
-        genotypes = genotypes.take_samples(null.people)
-        counts = genotypes.counts_within(np.array([~null.is_case, null.is_case]), threads)
-    found = scan(genotypes, counts, null, test, "additive", threads)
-    return Effects(found.beta, found.neg_log10_p)
 
 
 def _scores(
@@ -163,30 +143,27 @@ def _scores(
     calls: Counts,
     levels: Floats,
 ) -> Floats:
-    """People x thresholds, centred. Each threshold adds its variants to the last one's score."""
-    leaders = linkage.clump(np.where(np.isnan(effects.beta), np.nan, effects.neg_log10_p))[0]
-    ends = np.searchsorted(-effects.neg_log10_p[leaders], -levels, side="right")
-    genotypes = training.cohort.genotypes.take_samples(people).take_variants(leaders)
-    amounts = with_mean_fill(additive(effects.beta[leaders]), calls[leaders])
-    added, no_design = np.zeros((len(levels), len(people))), np.empty((len(people), 0))
-    for place, (first, end) in enumerate(zip([0, *ends], ends, strict=False)):
-        if first < end:
-            scorer = LinearScorer(amounts[first:end], np.empty(0))
-            part = genotypes.take_variants(np.arange(first, end))
-            added[place] = scorer.score(part, no_design, training.threads).score
-    return np.asarray((added - added.mean(axis=1, keepdims=True)).cumsum(axis=0).T)
+    """Thresholds x people, centred."""
+    merit = effects.neg_log10_p
+    leaders = linkage.clump(np.where(merit >= levels[-1], merit, np.nan))[0]
+    ends = np.searchsorted(-merit[leaders], -levels, side="right")
+    view = training.cohort.genotypes.take_samples(people).take_variants(leaders).view
+    amounts = with_mean_fill(additive(effects.beta[leaders]), calls.take(leaders, axis=0))
+    task = Task("Trying thresholds", training.threads)
+    scores = _core.association.nested_scores(task, view, amounts, ends.tolist())
+    return np.asarray(scores - scores.mean(axis=1, keepdims=True))
 
 
 def _score_statistics(scores: Floats, people: Rows, null: NullModel) -> Floats:
-    """For each column, the z of the test that it adds to the covariates, among these people."""
+    """For each row, the z of the test that it adds to the covariates, among these people."""
     _, rows, places = np.intersect1d(people, null.people, assume_unique=True, return_indices=True)
     risks = null.risks[places]
     roots = np.sqrt(risks * (1 - risks))
     basis = np.linalg.qr(roots[:, None] * null.columns.T[places])[0]
-    weighted = roots[:, None] * scores[rows]
-    rest = weighted - basis @ (basis.T @ weighted)
-    lengths = np.linalg.norm(rest, axis=0)
-    statistics = ratio((null.is_case[places] - risks) / roots.clip(1e-9) @ rest, lengths)
+    weighted = roots * scores.take(rows, axis=1)
+    rest = weighted - weighted @ basis @ basis.T
+    lengths = np.linalg.norm(rest, axis=1)
+    statistics = ratio(rest @ ((null.is_case[places] - risks) / roots.clip(1e-9)), lengths)
     return np.where(lengths > 1e-9, statistics, 0.0)
 
 

@@ -3,7 +3,7 @@ pub mod association {
     use genoprofile_core::Error;
     use genoprofile_core::association::estimate::{Estimate, Inheritance, Table};
     use genoprofile_core::association::regression::{self, Null, Test};
-    use genoprofile_core::association::{chi_square, exact, haplotypes, tables};
+    use genoprofile_core::association::{chi_square, exact, haplotypes, tables, thresholds};
     use numpy::{IntoPyArray, PyReadonlyArray1, PyReadonlyArray2, PyReadonlyArray3};
     use pyo3::prelude::*;
 
@@ -84,6 +84,18 @@ pub mod association {
         let null = Null { columns: &columns, coefficients, is_case };
         let scan = |job: &_| regression::scan(&view.0, counts, &null, inheritance, test, job);
         Ok(fields(task.py(), &run(task, scan)?))
+    }
+
+    #[pyfunction]
+    fn nested_scores<'py>(
+        task: &Task<'py>,
+        view: &View,
+        contributions: PyReadonlyArray2<'_, f64>,
+        ends: Vec<usize>,
+    ) -> PyResult<Matrix<'py, f64>> {
+        let (amounts, _) = contributions.as_slice()?.as_chunks();
+        let scores = run(task, |job| thresholds::nested_scores(&view.0, amounts, &ends, job))?;
+        Ok(matrix(task.py(), scores, [ends.len(), view.0.samples()]))
     }
 
     #[pyfunction]

@@ -3,7 +3,9 @@
 pub mod chi_square;
 pub mod estimate;
 pub mod exact;
+mod gaps;
 pub mod haplotypes;
 mod newton;
 pub mod regression;
 pub mod tables;
+pub mod thresholds;

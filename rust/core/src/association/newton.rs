@@ -89,6 +89,26 @@ impl Design {
         });
         Derivatives { gradient, information }
     }
+
+    /// The score and the information of the first term, less `slopes` times the covariates.
+    pub fn score(&self, calls: Calls, terms: &Terms, null: &[f64], slopes: &[f64]) -> (f64, f64) {
+        let null: Vec<f32> = null.iter().map(|&value| value as f32).collect();
+        let mixture: Vec<f32> = slopes.iter().map(|&slope| -slope as f32).chain([1.0]).collect();
+        let [mut called, mut residuals, mut weights, mut rest] = [Tile::zeroed(); 4];
+        let (mut coded, mut score, mut information) = ([Tile::zeroed()], 0.0, 0.0);
+        vectorized!(simd => for (line, tiles) in self.tiles.chunks(self.covariates + 1).enumerate() {
+            let bits = [&calls.any[line], &calls.two[line], &self.everyone.lines[line]];
+            expand(simd, bits, terms, &mut coded, &mut called);
+            let column = |place: usize| tiles.get(place + 1).unwrap_or(&coded[0]);
+            predict(simd, column, &null, &mut residuals);
+            predict(simd, column, &mixture, &mut rest);
+            weigh(simd, &tiles[0], &called, &mut residuals, &mut weights);
+            weights.0.iter_mut().zip(&rest.0).for_each(|(weight, rest)| *weight *= rest);
+            score += f64::from(dot(simd, &rest, &residuals));
+            information += f64::from(dot(simd, &rest, &weights));
+        });
+        (score, information)
+    }
 }
 
 #[inline(always)]

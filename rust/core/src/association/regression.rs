@@ -5,6 +5,7 @@
 //! cannot settle, such as separation, goes to the dense solver.
 
 use super::estimate::{Estimate, Inheritance, Symmetric, Table, Terms, dot};
+use super::gaps::Gaps;
 use super::newton::Design;
 use crate::genotypes::{Calls, View};
 use crate::kernels::cross_product::{Columns, Detail, Sums};
@@ -45,6 +46,7 @@ struct Scan<'a> {
     products: Columns,
     weights: Columns,
     design: Design,
+    gaps: Gaps,
     job: &'a Job,
 }
 
@@ -107,6 +109,7 @@ impl<'a> Scan<'a> {
         Ok(Self {
             null,
             test,
+            gaps: Gaps::new(null.columns, &weights, &products[null.columns.len()]),
             products: Columns::new(&products, DIGITS)?,
             weights: Columns::new(&[weights], DIGITS)?,
             design: Design::new(null.columns, null.is_case)?,
@@ -156,9 +159,28 @@ impl<'a> Scan<'a> {
         if self.test == Test::Wald && terms.separates(table) {
             return self.solve(calls, terms, true);
         }
-        let quick = (start.unexplained > DELICATE).then(|| self.iterate(calls, terms, start));
+        let quick = (start.unexplained > DELICATE).then(|| {
+            self.score_nearby(calls, terms, start).or_else(|| self.iterate(calls, terms, start))
+        });
         let plain = quick.flatten().or_else(|| self.solve(calls, terms, false));
         plain.or_else(|| (self.test == Test::Wald).then(|| self.solve(calls, terms, true))?)
+    }
+
+    /// The score test where few calls are missing, in one pass. The term is made orthogonal to the
+    /// covariates first, so that what one step leaves of the null's error hardly reaches it.
+    fn score_nearby(&self, calls: Calls, terms: &Terms, start: &Start) -> Option<Estimate> {
+        if self.test != Test::Score || terms.count > 1 {
+            return None;
+        }
+        let (mut null, information) = self.gaps.step(calls)?;
+        null.iter_mut().zip(self.null.coefficients).for_each(|(step, from)| *step += from);
+        let mut slopes: Vec<f64> = start.between.iter().map(|between| between[0]).collect();
+        information.solve(&mut slopes);
+        let (score, information) = self.design.score(calls, terms, &null, &slopes);
+        let total = start.within.0[0];
+        let covariance = Symmetric([1.0 / information, 0.0, 0.0]);
+        (information > DELICATE * total)
+            .then(|| terms.estimate([score / information, 0.0], covariance, false))
     }
 
     /// Newton steps. The information costs most, so the null's serves while steps shrink quickly.

@@ -1,25 +1,27 @@
 //! KING-robust kinship (Manichaikul et al. 2010), in its form for pairs from any two populations.
 //!
-//! All pairs are screened on a random panel of variants, and each is let go as soon as it is
+//! All pairs are screened on a panel of variants, and each is let go as soon as it is
 //! clearly under the threshold. Those that remain are counted on every variant.
 
-use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use fearless_simd::{prelude::*, u64x8};
+use fearless_simd::prelude::*;
 use rayon::prelude::*;
 
-use super::pairs::{PairSums, Row, recode};
-use crate::genotypes::{Line, Planes, View};
-use crate::{Job, Result, memory, require, vectorized};
+use super::gate::{GROUP, Gate};
+use super::pairs::{PairSums, Row};
+use super::people::{STAGE_VARIANTS, Stretch, transposed};
+use crate::genotypes::View;
+use crate::{Job, Result, require, vectorized};
 
-/// The lines of a person's calls that lie together, and that one stage of the screen reads.
-const STAGE: usize = 4;
-const STAGE_VARIANTS: usize = STAGE * Line::BITS;
-/// Over the root of the heterozygous calls seen, this is over four standard errors of an estimate.
+/// Over the root of the heterozygous calls seen, these are over four and over three standard
+/// errors of an estimate near the threshold.
 const MARGIN: f64 = 2.2;
+const GATE_MARGIN: f64 = 1.7;
+/// Over the squared threshold, the words of variants that tell it from no kinship.
+const GATE_WORDS: f64 = 0.25;
 const MOST_PAIRS: usize = 20_000_000;
-const PEOPLE_IN_CACHE: usize = 48;
+const GROUPS_IN_CACHE: usize = 6;
 
 pub struct Relation {
     pub people: [u32; 2],
@@ -29,9 +31,6 @@ pub struct Relation {
     pub both_heterozygous: u32,
     pub opposite: u32,
 }
-
-/// One person's `homozygous` and `two` planes.
-type Stretch = [[Line; STAGE]; 2];
 
 #[inline(always)]
 fn sums_of<S: Simd>(simd: S, left: &Stretch, right: &Stretch) -> PairSums {
@@ -47,10 +46,11 @@ fn distance(sums: &PairSums, variants: usize) -> (f64, f64) {
     (f64::from(squares), f64::from(variants as u32 - sums.missing - first.max(second)))
 }
 
-/// The pairs with a kinship of at least `threshold`. `panel` holds a random choice of the view's
-/// variants, in random order.
+/// The pairs with a kinship of at least `threshold`. `panel` holds some of the view's variants,
+/// from all over the genome in any stretch of it.
 pub fn relations(view: &View, panel: &View, threshold: f64, job: &Job) -> Result<Vec<Relation>> {
     require!(panel.samples() == view.samples(), "the panel has other samples");
+    require!((1..=view.variants()).contains(&panel.variants()), "the panel is not of the view");
     let pairs = screen(panel, view.variants(), threshold, job)?;
     let mut involved: Vec<u32> = pairs.as_flattened().to_vec();
     involved.par_sort_unstable();
@@ -97,26 +97,41 @@ pub fn relations(view: &View, panel: &View, threshold: f64, job: &Job) -> Result
 
 fn screen(panel: &View, variants: usize, threshold: f64, job: &Job) -> Result<Vec<[u32; 2]>> {
     let (stages, people) = (transposed(panel, 0..panel.variants(), job)?, panel.samples());
-    // The variants seen after each stage, and the squared margin, which shrinks as they near all.
+    // A margin shrinks as the variants seen near all.
+    let margin = |of: f64, seen: usize| 4.0 * of * (1.0 - seen as f64 / variants as f64).sqrt();
+    let slope = 2.0 - 4.0 * threshold;
+    let words = (GATE_WORDS / threshold.max(0.01).powi(2)).ceil().max(4.0) as usize;
+    let first = (64 * words).min(STAGE_VARIANTS).min(panel.variants());
+    let gate = Gate::new(&stages[0], first, |heterozygous| {
+        slope * (heterozygous + 1.0) + margin(GATE_MARGIN, first) * heterozygous.sqrt()
+    })?;
     let seen = (1..=stages.len()).map(|stage| panel.variants().min(stage * STAGE_VARIANTS));
-    let unseen = |seen: usize| (1.0 - seen as f64 / variants as f64).max(1e-12);
-    let checks: Vec<_> = seen.map(|seen| (seen, (4.0 * MARGIN).powi(2) * unseen(seen))).collect();
-    let kept = AtomicUsize::new(0);
-    job.expect(people);
-    let bands = (0..people).into_par_iter().step_by(PEOPLE_IN_CACHE).with_max_len(1).map(|first| {
-        let (last, mut pairs) = (people.min(first + PEOPLE_IN_CACHE), Vec::new());
-        vectorized!(simd => for right in first + 1..people {
-            'pairs: for left in first..last.min(right) {
-                let mut sums = PairSums::default();
-                for (stage, &(seen, margin)) in stages.iter().zip(&checks) {
-                    sums += sums_of(simd, &stage[left], &stage[right]);
-                    let (squares, heterozygous) = distance(&sums, seen);
-                    let excess = squares - (2.0 - 4.0 * threshold) * heterozygous;
-                    if excess * excess.abs() > margin * heterozygous {
-                        continue 'pairs;
+    let checks: Vec<_> = seen.map(|seen| (seen, margin(MARGIN, seen).powi(2) + 1e-9)).collect();
+    let (kept, groups) = (AtomicUsize::new(0), people.div_ceil(GROUP));
+    job.expect(groups * (groups + 1) / 2);
+    let bands = (0..groups).into_par_iter().step_by(GROUPS_IN_CACHE).with_max_len(1).map(|start| {
+        let (band, mut pairs) = (start..groups.min(start + GROUPS_IN_CACHE), Vec::new());
+        vectorized!(simd => for second in start..groups {
+            for first in band.start..band.end.min(second + 1) {
+                let mut passing = gate.passing(simd, first, second);
+                'pairs: while passing != 0 {
+                    let bit = passing.trailing_zeros() as usize;
+                    passing &= passing - 1;
+                    let (left, right) = (GROUP * first + bit / GROUP, GROUP * second + bit % GROUP);
+                    if left >= right || right >= people {
+                        continue;
                     }
+                    let mut sums = PairSums::default();
+                    for (stage, &(seen, squared_margin)) in stages.iter().zip(&checks) {
+                        sums += sums_of(simd, &stage[left], &stage[right]);
+                        let (squares, heterozygous) = distance(&sums, seen);
+                        let excess = squares - slope * heterozygous;
+                        if excess * excess.abs() > squared_margin * heterozygous {
+                            continue 'pairs;
+                        }
+                    }
+                    pairs.push([left as u32, right as u32]);
                 }
-                pairs.push([left as u32, right as u32]);
             }
         });
         require!(
@@ -124,56 +139,9 @@ fn screen(panel: &View, variants: usize, threshold: f64, job: &Job) -> Result<Ve
             "Over {MOST_PAIRS} pairs may have a kinship of {threshold} or more. \
              Raise the threshold, or use more variants or fewer samples."
         );
-        job.advance(last - first).map(|()| pairs)
+        job.advance(band.map(|first| groups - first).sum()).map(|()| pairs)
     });
     Ok(bands.collect::<Result<Vec<_>>>()?.concat())
-}
-
-/// For each stage of the variants, each person's calls.
-fn transposed(view: &View, variants: Range<usize>, job: &Job) -> Result<Vec<Vec<Stretch>>> {
-    let firsts = variants.clone().into_par_iter().step_by(STAGE_VARIANTS);
-    let stages = firsts.map_init(Planes::default, |planes, first| {
-        let mut people = memory::zeroed::<Stretch>(view.samples())?;
-        let end = variants.end.min(first + STAGE_VARIANTS);
-        for (word, start) in (first..end).step_by(64).enumerate() {
-            view.decode(start..end.min(start + 64), planes)?;
-            vectorized!(simd => {
-                recode(simd, planes, view.everyone());
-                for (line, people) in people.chunks_mut(Line::BITS).enumerate() {
-                    for plane in 0..2 {
-                        let mut square = [u64x8::splat(simd, 0); 64];
-                        for (variant, bits) in square.iter_mut().enumerate().take(planes.variants()) {
-                            let row = Row::of(planes, variant);
-                            *bits = [row.homozygous, row.two][plane][line].load(simd);
-                        }
-                        transpose(&mut square);
-                        for (person, calls) in people.iter_mut().enumerate() {
-                            calls[plane][word / 8].0[word % 8] = square[person % 64][person / 64];
-                        }
-                    }
-                }
-            });
-            job.check()?;
-        }
-        Ok(people)
-    });
-    stages.collect()
-}
-
-/// Transposes the 64 x 64 bits of each lane, by swapping ever smaller off-diagonal squares.
-#[inline(always)]
-fn transpose<S: Simd>(rows: &mut [u64x8<S>; 64]) {
-    for width in [32, 16, 8, 4, 2, 1] {
-        let low_halves = u64::MAX / ((1 << width) + 1);
-        for square in rows.chunks_mut(2 * width) {
-            let (upper, lower) = square.split_at_mut(width);
-            for (upper, lower) in upper.iter_mut().zip(lower) {
-                let differing = ((*upper >> width as u32) ^ *lower) & low_halves;
-                *upper ^= differing << width as u32;
-                *lower ^= differing;
-            }
-        }
-    }
 }
 
 #[cfg(test)]
@@ -196,6 +164,16 @@ mod tests {
                 let ones = |side: usize| calls.iter().filter(|calls| calls[side] == 1).count();
                 assert_eq!(relation.kinship, 0.5 - squares / (4 * ones(0).min(ones(1))) as f64);
             }
+        });
+    }
+
+    #[test]
+    fn the_screen_loses_no_pair_of_a_small_panel() {
+        let view = view_of(&random_counts(203, 70, 0.05, 8));
+        at_each_level(|| {
+            let above = |threshold| relations(&view, &view, threshold, &Job::default()).unwrap();
+            let expected = above(-10.0).iter().filter(|pair| pair.kinship >= 0.15).count();
+            assert!(expected > 20 && above(0.15).len() == expected);
         });
     }
 }

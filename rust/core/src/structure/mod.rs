@@ -1,6 +1,8 @@
 //! How variants and people resemble each other: linkage disequilibrium, kinship, call rates.
 
+mod gate;
 pub mod kinship;
 pub mod ld;
 mod pairs;
+mod people;
 pub mod survey;
