@@ -19,7 +19,22 @@ def table(path):
 
 def test_the_command_writes_what_python_gives(command):
     command(
-        *["simulate", "--samples", "99", "--variants", "50", "--maf", "0.2", "0.4", "--missing", "0.1", "--h2", "0.7", "--seed", "3"]
+        *[
+            "simulate",
+            "--samples",
+            "99",
+            "--variants",
+            "50",
+            "--maf",
+            "0.2",
+            "0.4",
+            "--missing",
+            "0.1",
+            "--h2",
+            "0.7",
+            "--seed",
+            "3",
+        ]
     )
     cohort = simulate.genotypes(samples=99, variants=50, maf=(0.2, 0.4), missing=0.1, seed=3)
     disease, written = simulate.liability(cohort, h2=0.7, seed=3), gp.read("simulated.bed")
@@ -31,7 +46,31 @@ def test_the_command_writes_what_python_gives(command):
 
 def test_training_and_test_people_with_phenotypes(command):
     printed = command(
-        *["simulate", "--out", "a", "--disease", "interaction", "--causal", "snp2,snp9", "--variants", "30", "--cases", "400", "--test", "200", "300", "--populations", "2", "--ancestry", "0", "-0.5", "--shift", "1", "--hazard-ratio", "3"]
+        *[
+            "simulate",
+            "--out",
+            "a",
+            "--disease",
+            "interaction",
+            "--causal",
+            "snp2,snp9",
+            "--variants",
+            "30",
+            "--cases",
+            "400",
+            "--test",
+            "200",
+            "300",
+            "--populations",
+            "2",
+            "--ancestry",
+            "0",
+            "-0.5",
+            "--shift",
+            "1",
+            "--hazard-ratio",
+            "3",
+        ]
     )
     assert "best possible AUC" in printed
     training = gp.read("a.bed", phenotypes="a.phenotypes.tsv", covariates=["population"])
@@ -54,9 +93,24 @@ def test_training_and_test_people_with_phenotypes(command):
 
 
 def test_real_genotypes_take_a_disease_and_are_never_overwritten(command):
-    command(*["simulate", "--out", "real", "--disease", "none", "--samples", "300", "--variants", "20"])
+    command(
+        *["simulate", "--out", "real", "--disease", "none", "--samples", "300", "--variants", "20"]
+    )
     assert gp.read("real.bed").samples["outcome"].is_null().all()
-    command(*["simulate", "--genotypes", "real.bed", "--disease", "haplotype", "--cases", "20", "--test", "20", "20"])
+    command(
+        *[
+            "simulate",
+            "--genotypes",
+            "real.bed",
+            "--disease",
+            "haplotype",
+            "--cases",
+            "20",
+            "--test",
+            "20",
+            "20",
+        ]
+    )
     ids = [gp.read(f"simulated{end}.bed").samples["sample_id"] for end in ("", "-test")]
     assert pl.concat(ids).n_unique() == 80
     with pytest.raises(SystemExit, match="is an input"):
@@ -88,7 +142,9 @@ def test_a_refusal_writes_nothing(command, tmp_path, words, message):
 def test_a_written_cohort_loads_in_plink(command, plink):
     if not shutil.which(plink):
         pytest.skip(f"{plink} is not installed")
-    command(*["simulate", "--samples", "101", "--variants", "70", "--missing", "0.05", "--ld", "0.5"])
+    command(
+        *["simulate", "--samples", "101", "--variants", "70", "--missing", "0.05", "--ld", "0.5"]
+    )
     export = ["--export", "A"] if plink == "plink2" else ["--recode", "A", "--keep-allele-order"]
     arguments = [plink, "--bfile", "simulated", *export, "--memory", "640", "--out", "back"]
     subprocess.run(arguments, check=True, capture_output=True)

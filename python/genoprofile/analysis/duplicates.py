@@ -2,7 +2,8 @@
 
 The evidence is the likelihood ratio of "one person" to "two strangers" over variants that are not
 in LD. Strangers reach a ratio of T with a chance of at most 1 / T, so the bar is the number of
-pairs.
+pairs. A copy that is missed leaks its outcome, and a chance pair in one fold does no harm, so an
+exact match has a lower bar, which chance passes for one person in twenty at most.
 """
 
 import numpy as np
@@ -10,7 +11,7 @@ import polars as pl
 
 from genoprofile import _core
 from genoprofile.analysis.common import GENOME_WIDE, Floats, Rows, ratio, some_people
-from genoprofile.analysis.kinship import RELATIONS, related_pairs, some_kinships
+from genoprofile.analysis.kinship import related_pairs, some_kinships
 from genoprofile.analysis.ld import R2
 from genoprofile.cohort import Genotypes
 from genoprofile.errors import InputError
@@ -20,15 +21,15 @@ ERROR_RATE = 0.03  # of a duplicate's calls, the share that may as well be a str
 LEAST_AGREEMENT = 0.85
 LD_PEOPLE = 2048
 # Candidates have the lowest of these kinships that leaves an affordable number of calls to compare.
-CANDIDATE_KINSHIPS = (0.25, RELATIONS["duplicate"], 0.42, 0.48)
-CANDIDATE_CALLS, BATCH_CALLS = 10**8, 2**22
+CANDIDATE_KINSHIPS = (-0.5, 0.0, 0.15, 0.25, 0.35, 0.42, 0.48)
+CANDIDATE_CALLS, BATCH_CALLS = 4 * 10**7, 2**22
 
 
 def duplicate_pairs(genotypes: Genotypes, seed: int, threads: int) -> pl.DataFrame | None:
     """As `related_pairs` gives them; None if even a typical person's match could be chance."""
     people, variants = genotypes.shape
     pairs_in_all = max(people * (people - 1) / 2, 1)
-    bar = np.log(max(pairs_in_all, 1000))
+    bar, exact_bar = np.log(max(pairs_in_all, 1000)), np.log(10 * max(people, 100))
     counts = genotypes.counts(threads)[:, :3]
     shares = np.nan_to_num(ratio(counts, counts.sum(axis=1, keepdims=True)))
     gains = np.log(ERROR_RATE + (1 - ERROR_RATE) / shares.clip(1e-9))
@@ -37,7 +38,11 @@ def duplicate_pairs(genotypes: Genotypes, seed: int, threads: int) -> pl.DataFra
     if expected[free].sum() < bar:
         return None
     kinships, most = some_kinships(genotypes, seed, threads), CANDIDATE_CALLS / variants
-    affordable = (k for k in CANDIDATE_KINSHIPS if (kinships >= k).sum() * pairs_in_all <= most * len(kinships))
+    affordable = (
+        k
+        for k in CANDIDATE_KINSHIPS
+        if (kinships >= k).sum() * pairs_in_all <= most * len(kinships)
+    )
     try:
         pairs = related_pairs(genotypes, next(affordable, CANDIDATE_KINSHIPS[-1]), seed, threads)
     except InputError:
@@ -52,7 +57,8 @@ def duplicate_pairs(genotypes: Genotypes, seed: int, threads: int) -> pl.DataFra
         near = np.flatnonzero(differs.sum(axis=1) <= (1 - LEAST_AGREEMENT) * is_called.sum(axis=1))
         cells = np.ix_(near, free)
         evidence = np.where(differs[cells], np.log(ERROR_RATE), gains[free, first[cells]])
-        is_same[start + near] = (evidence * is_called[cells]).sum(axis=1) >= bar
+        bars = np.where(differs[near].any(axis=1), bar, exact_bar)
+        is_same[start + near] = (evidence * is_called[cells]).sum(axis=1) >= bars
     return pairs.filter(is_same).with_columns(relation=pl.lit("duplicate"))
 
 

@@ -129,7 +129,9 @@ def _best(blocks: Iterable["Hits"], top: int) -> "Hits":
     """Lowest p-value first and, of equals, the earlier variants: the order of a single scan."""
     kept: list[Hits] = []
     for block in blocks:
-        sets, people, statistic, df, neg_log10_p = map(np.concatenate, zip(*kept, block, strict=True))
+        sets, people, statistic, df, neg_log10_p = map(
+            np.concatenate, zip(*kept, block, strict=True)
+        )
         best = np.lexsort((*sets.T[::-1], -neg_log10_p))[:top]
         kept = [(sets[best], people[best], statistic[best], df[best], neg_log10_p[best])]
     return kept[0]

@@ -4,7 +4,14 @@ import numpy as np
 import polars as pl
 
 from genoprofile import _core, checks
-from genoprofile.analysis.common import GENOME_WIDE, Floats, Rows, autosomal, require_cohort, some_people
+from genoprofile.analysis.common import (
+    GENOME_WIDE,
+    Floats,
+    Rows,
+    autosomal,
+    require_cohort,
+    some_people,
+)
 from genoprofile.cohort import Cohort, Genotypes
 from genoprofile.cohort.tables import ID_COLUMNS
 from genoprofile.display import counted

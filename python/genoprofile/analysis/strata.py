@@ -25,11 +25,12 @@ def stratum_numbers(cohort: Cohort, strata: Any) -> NDArray[np.int64]:
     if 2 * is_alone.sum() > len(groups) or numbers.max() >= MOST_STRATA:
         raise InputError(
             f"strata must put most people in up to {MOST_STRATA} groups, such as ancestries. It "
-            f"has {len(np.unique(groups[~is_alone])):,}, and leaves {is_alone.sum():,} people alone."
+            f"has {len(np.unique(groups[~is_alone])):,}, and leaves {is_alone.sum():,} alone."
         )
     outcome = cohort.samples["outcome"]
     cases, controls = (
-        np.unique(numbers[(outcome == value).fill_null(False).to_numpy()]) for value in (True, False)
+        np.unique(numbers[(outcome == value).fill_null(False).to_numpy()])
+        for value in (True, False)
     )
     if len(cases) == len(controls) == 1 and cases != controls:
         raise InputError(

@@ -146,7 +146,12 @@ class _Columns:
         column = self.column(meaning)
         values = numbers(column)
         strays = column.filter(values.is_null())
-        strays = pl.concat([strays.filter(labels(strays).is_not_null()), column.filter(~values.is_between(low, high))])
+        strays = pl.concat(
+            [
+                strays.filter(labels(strays).is_not_null()),
+                column.filter(~values.is_between(low, high)),
+            ]
+        )
         if len(strays):
             kind = "numbers" if low == -np.inf else f"numbers from {low:g} to {high:g}"
             raise InputError(
@@ -162,14 +167,24 @@ class _Columns:
                 raise self.lacks("variant IDs or positions", "variant_id", "chrom", "pos")
             chrom, pos = ids.str.extract(_PLACE, 1), numbers(ids.str.extract(_PLACE, 2))
         effect, other = (text(self.column(name)).str.to_uppercase() for name in _ALLELES)
-        if find_column(self.table, ["af_allele2", "ac_allele2"]) and find_column(self.table, ["allele2"]):
+        if find_column(self.table, ["af_allele2", "ac_allele2"]) and find_column(
+            self.table, ["allele2"]
+        ):
             effect, other = other, effect  # SAIGE
         if not other.count():
             ref, alt = (text(self.named(name)).str.to_uppercase() for name in ("ref", "alt"))
             other = alt.zip_with((effect == ref).fill_null(False), ref)
-        columns = [ids, chromosome_names(text(chrom)), pos.cast(pl.Int64, strict=False), effect, other]
+        columns = [
+            ids,
+            chromosome_names(text(chrom)),
+            pos.cast(pl.Int64, strict=False),
+            effect,
+            other,
+        ]
         table = pl.DataFrame(dict(zip(VARIANT_COLUMNS, columns, strict=True)))
-        return table.with_columns(pl.col("variant_id").fill_null(pl.format("{}:{}", "chrom", "pos")))
+        return table.with_columns(
+            pl.col("variant_id").fill_null(pl.format("{}:{}", "chrom", "pos"))
+        )
 
     def effects(self) -> pl.Series:
         """Log odds ratios."""
@@ -178,7 +193,11 @@ class _Columns:
             beta = self.numbers("odds_ratio", 0).log()
             if not beta.count():
                 raise self.lacks("effects", "beta", "odds_ratio")
-        elif beta.count() >= 20 and (beta > 0).all() and 0.25 < (beta > 1).sum() / beta.count() < 0.75:
+        elif (
+            beta.count() >= 20
+            and (beta > 0).all()
+            and 0.25 < (beta > 1).sum() / beta.count() < 0.75
+        ):
             raise InputError(
                 f"{self.origin}: the effects in {self.column('beta').name!r} are all positive and "
                 "lie around 1, as odds ratios do. If they are, name the column odds_ratio."
@@ -204,4 +223,6 @@ class _Columns:
                 raise self.lacks("p-values", "p_value", "neg_log10_p", "se")
             return wald.set(wald.is_infinite(), None)
         options = [pl.when(s.is_finite()).then(s) for s in (exact, found, wald.clip(LEAST_FLOAT))]
-        return pl.select(pl.when(found.is_not_null()).then(pl.coalesce(*options, LEAST_FLOAT))).to_series()
+        return pl.select(
+            pl.when(found.is_not_null()).then(pl.coalesce(*options, LEAST_FLOAT))
+        ).to_series()

@@ -51,7 +51,9 @@ def haplotypes(
     print(found)
     table = found.frequencies
     if found.effects is not None:
-        table = table.join(found.effects.drop("frequency"), "haplotype", "left", maintain_order="left")
+        table = table.join(
+            found.effects.drop("frequency"), "haplotype", "left", maintain_order="left"
+        )
     outputs.table(table, out)
     if pairs:
         outputs.table(found.pairs, pairs)
