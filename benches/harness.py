@@ -1,7 +1,10 @@
 """What the comparisons with peers share: workloads, timing, peak memory and the table."""
 
+import json
+import math
 import os
 import shutil
+import statistics
 import subprocess
 import sys
 import time
@@ -29,6 +32,7 @@ WORKLOADS = {
     "midmiss": "5000 50000 --missing 0.02 --seed 7",
     "small": "300 5000 --seed 3",
     "tall": "100000 20000 --seed 4",
+    "wide": "6250 420000 --seed 5",
 }
 
 
@@ -76,6 +80,14 @@ def run(command: Sequence[object], **environment: str) -> Run | None:
     return Run(seconds, peak / 1e6, text)
 
 
+def measure(command: Sequence[object], **environment: str) -> dict[str, float]:
+    """The JSON object that a command prints on a line of its own, with its peak `memory` in MB."""
+    if (result := run(command, **environment)) is None:
+        return {}
+    line = next(line for line in result.output.splitlines() if line.startswith('{"'))
+    return {**json.loads(line), "memory": result.private_mb}
+
+
 def best_of(repeats: int, work: Callable[[], T]) -> tuple[float, T]:
     """The shortest time of several calls in this process, and the last result."""
     times = []
@@ -84,6 +96,13 @@ def best_of(repeats: int, work: Callable[[], T]) -> tuple[float, T]:
         result = work()
         times.append(time.perf_counter() - start)
     return min(times), result
+
+
+def with_error(values: Sequence[float]) -> str:
+    """A mean over replicates, with its Monte Carlo standard error."""
+    numbers = [float(value) for value in values]
+    error = statistics.stdev(numbers) / len(numbers) ** 0.5 if len(numbers) > 1 else math.nan
+    return f"{statistics.fmean(numbers):.3f} ± {error:.3f}"
 
 
 def print_table(rows: Sequence[dict[str, object]]) -> None:

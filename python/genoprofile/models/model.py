@@ -145,6 +145,12 @@ class Model(Summarized):
         with replacing(path, overwrite=overwrite) as partial, partial.open("wb") as file:
             write_archive(self.to_record(), file)
 
+    def write_score(self, path: PathLike, *, overwrite: bool = False) -> None:
+        """Writes a linear model's weights as a PGS Catalog file, which `plink2 --score` applies."""
+        from genoprofile.models.catalog import write_score
+
+        write_score(self, path, overwrite=overwrite)
+
     def to_bytes(self) -> bytes:
         file = BytesIO()
         write_archive(self.to_record(), file)

@@ -8,8 +8,29 @@ use memmap2::MmapMut;
 
 use crate::{Error, Result};
 
+const HUGE_PAGE: usize = 2 << 20;
+
 pub fn zeroed<T: Zeroable>(len: usize) -> Result<Vec<T>> {
-    bytemuck::try_zeroed_vec(len).map_err(|()| Error::Memory(len.saturating_mul(size_of::<T>())))
+    let bytes = len.saturating_mul(size_of::<T>());
+    let mut values = bytemuck::try_zeroed_vec(len).map_err(|()| Error::Memory(bytes))?;
+    prefer_huge_pages(&mut values);
+    Ok(values)
+}
+
+/// Faulting in small pages takes as long as most passes over a fresh array.
+fn prefer_huge_pages<T>(values: &mut [T]) {
+    #[cfg(target_os = "linux")]
+    {
+        let start = values.as_mut_ptr().cast::<u8>();
+        let skipped = start.align_offset(HUGE_PAGE);
+        let whole = size_of_val(values).saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
+        if whole > 0 {
+            // SAFETY: the range lies inside `values`, and this advice changes none of its bytes.
+            unsafe { libc::madvise(start.add(skipped).cast(), whole, libc::MADV_HUGEPAGE) };
+        }
+    }
+    #[cfg(not(target_os = "linux"))]
+    let _ = values;
 }
 
 /// A zeroed, page-aligned array on huge pages where the system has them, for large working copies.
@@ -20,16 +41,13 @@ pub struct Pages<T> {
 }
 
 impl<T: Pod> Pages<T> {
-    const HUGE_PAGE: usize = 2 << 20;
-
     pub fn zeroed(len: usize) -> Result<Self> {
         let bytes = len.saturating_mul(size_of::<T>());
         // Only whole huge pages are aligned as such, and a small array should not pay for one.
-        let unit = if bytes < Self::HUGE_PAGE / 4 { 1 } else { Self::HUGE_PAGE };
+        let unit = if bytes < HUGE_PAGE / 4 { 1 } else { HUGE_PAGE };
         let rounded = bytes.checked_next_multiple_of(unit).ok_or(Error::Memory(bytes))?;
-        let map = MmapMut::map_anon(rounded).map_err(|_| Error::Memory(bytes))?;
-        #[cfg(target_os = "linux")]
-        let _ = map.advise(memmap2::Advice::HugePage);
+        let mut map = MmapMut::map_anon(rounded).map_err(|_| Error::Memory(bytes))?;
+        prefer_huge_pages(&mut map);
         Ok(Self { map, len, element: PhantomData })
     }
 }
