@@ -9,7 +9,7 @@ import json
 import sys
 import tempfile
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -21,10 +21,13 @@ Row = dict[str, object]
 draw = partial(gp.simulate.genotypes, samples=4000, variants=100_000, threads=THREADS)
 
 
-def rare(simulator: Callable[..., gp.simulate.Disease], **options: object) -> gp.Cohort:
-    """Everything that a user waits for: the genome, the disease, and the people."""
-    disease = simulator(draw(samples=1), prevalence=0.001, threads=THREADS, **options)
-    return disease.sample(cases=2000, controls=2000, threads=THREADS)
+def rare_disease(kind: str, **options: int) -> gp.simulate.Disease:
+    simulator = getattr(gp.simulate, kind)
+    return simulator(draw(samples=1), prevalence=0.001, threads=THREADS, **options)
+
+
+def rare(make: Callable[..., gp.simulate.Disease], kind: str, **options: int) -> gp.Cohort:
+    return make(kind, **options).sample(cases=2000, controls=2000, threads=THREADS)
 
 
 VARIETY = {
@@ -36,10 +39,9 @@ VARIETY = {
     "400 x 1,000,000": partial(draw, samples=400, variants=1_000_000),
 }
 RARE = {
-    "10 loci": partial(rare, gp.simulate.risk),
-    "interaction of 4": partial(rare, gp.simulate.interaction, order=4),
-    "liability of 30": partial(rare, gp.simulate.liability),
-    "liability of 300": partial(rare, gp.simulate.liability, causal=300),
+    f"{kind} of {causal}, {part}": partial(rare, make, kind, causal=causal)
+    for kind, causal in [("risk", 10), ("liability", 30), ("liability", 300)]
+    for part, make in [("sample alone", cache(rare_disease)), ("with set-up", rare_disease)]
 }
 OURS = {"plain": draw, "one thread": partial(draw, threads=1), **VARIETY, **RARE}
 

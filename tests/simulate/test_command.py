@@ -13,29 +13,17 @@ def empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.fixture
+def simulate_with(command):
+    return lambda words: command("simulate", *words.split())
+
+
 def table(path):
     return pl.read_csv(path, separator="\t", null_values="NA")
 
 
-def test_the_command_writes_what_python_gives(command):
-    command(
-        *[
-            "simulate",
-            "--samples",
-            "99",
-            "--variants",
-            "50",
-            "--maf",
-            "0.2",
-            "0.4",
-            "--missing",
-            "0.1",
-            "--h2",
-            "0.7",
-            "--seed",
-            "3",
-        ]
-    )
+def test_the_command_writes_what_python_gives(simulate_with):
+    simulate_with("--samples 99 --variants 50 --maf 0.2 0.4 --missing 0.1 --h2 0.7 --seed 3")
     cohort = simulate.genotypes(samples=99, variants=50, maf=(0.2, 0.4), missing=0.1, seed=3)
     disease, written = simulate.liability(cohort, h2=0.7, seed=3), gp.read("simulated.bed")
     assert (written.to_numpy() == cohort.to_numpy()).all()
@@ -44,33 +32,10 @@ def test_the_command_writes_what_python_gives(command):
     assert table("simulated.risk.tsv")["risk"].to_list() == disease.risk.tolist()
 
 
-def test_training_and_test_people_with_phenotypes(command):
-    printed = command(
-        *[
-            "simulate",
-            "--out",
-            "a",
-            "--disease",
-            "interaction",
-            "--causal",
-            "snp2,snp9",
-            "--variants",
-            "30",
-            "--cases",
-            "400",
-            "--test",
-            "200",
-            "300",
-            "--populations",
-            "2",
-            "--ancestry",
-            "0",
-            "-0.5",
-            "--shift",
-            "1",
-            "--hazard-ratio",
-            "3",
-        ]
+def test_training_and_test_people_with_phenotypes(simulate_with):
+    printed = simulate_with(
+        "--out a --disease interaction --causal snp2,snp9 --variants 30 --cases 400 "
+        "--test 200 300 --populations 2 --ancestry 0 -0.5 --shift 1 --hazard-ratio 3"
     )
     assert "best possible AUC" in printed
     training = gp.read("a.bed", phenotypes="a.phenotypes.tsv", covariates=["population"])
@@ -92,31 +57,16 @@ def test_training_and_test_people_with_phenotypes(command):
     assert len(table("a.cells.tsv")) == 9
 
 
-def test_real_genotypes_take_a_disease_and_are_never_overwritten(command):
-    command(
-        *["simulate", "--out", "real", "--disease", "none", "--samples", "300", "--variants", "20"]
-    )
+def test_real_genotypes_take_a_disease_and_are_never_overwritten(simulate_with):
+    simulate_with("--out real --disease none --samples 300 --variants 20")
     assert gp.read("real.bed").samples["outcome"].is_null().all()
-    command(
-        *[
-            "simulate",
-            "--genotypes",
-            "real.bed",
-            "--disease",
-            "haplotype",
-            "--cases",
-            "20",
-            "--test",
-            "20",
-            "20",
-        ]
-    )
+    simulate_with("--genotypes real.bed --disease haplotype --cases 20 --test 20 20")
     ids = [gp.read(f"simulated{end}.bed").samples["sample_id"] for end in ("", "-test")]
     assert pl.concat(ids).n_unique() == 80
     with pytest.raises(SystemExit, match="is an input"):
-        command(*["simulate", "--genotypes", "real.bed", "--out", "real", "--overwrite"])
+        simulate_with("--genotypes real.bed --out real --overwrite")
     with pytest.raises(SystemExit, match="already exists"):
-        command("simulate")
+        simulate_with("")
 
 
 @pytest.mark.parametrize(
@@ -132,19 +82,17 @@ def test_real_genotypes_take_a_disease_and_are_never_overwritten(command):
         ("--censoring 1", "censoring must be"),
     ],
 )
-def test_a_refusal_writes_nothing(command, tmp_path, words, message):
+def test_a_refusal_writes_nothing(simulate_with, tmp_path, words, message):
     with pytest.raises(SystemExit, match=message):
-        command("simulate", *words.split())
+        simulate_with(words)
     assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize("plink", ["plink1.9", "plink2"])
-def test_a_written_cohort_loads_in_plink(command, plink):
+def test_a_written_cohort_loads_in_plink(simulate_with, plink):
     if not shutil.which(plink):
         pytest.skip(f"{plink} is not installed")
-    command(
-        *["simulate", "--samples", "101", "--variants", "70", "--missing", "0.05", "--ld", "0.5"]
-    )
+    simulate_with("--samples 101 --variants 70 --missing 0.05 --ld 0.5")
     export = ["--export", "A"] if plink == "plink2" else ["--recode", "A", "--keep-allele-order"]
     arguments = [plink, "--bfile", "simulated", *export, "--memory", "640", "--out", "back"]
     subprocess.run(arguments, check=True, capture_output=True)

@@ -56,8 +56,7 @@ def haplotype(
     rows = population.choose(causal) if is_named else _adjacent(population, causal)
     checks.whole("The number of causal variants", len(rows), 1, MAX_VARIANTS)
 
-    # Only the share of carriers is estimated, which needs no more people for a rare disease.
-    reference, places = population.reference(rows, 0.5), list(range(len(rows)))
+    reference, places = population.reference(rows), list(range(len(rows)))
     shares = reference.shares(places)
     alleles = np.arange(2 ** len(rows))[:, None] >> np.arange(len(rows)) & 1
     codes = alleles @ 3 ** np.arange(len(rows))[::-1]

@@ -30,9 +30,9 @@ from genoprofile.simulate.truth import Carriers, RiskModel
 
 Causal: TypeAlias = int | Sequence[str] | pl.Series
 
-# The reference people of a generated source: enough for 1,000 cases, as far as the work allows.
+# The reference people of a generated source: 1,000 past a threshold, as far as the work allows.
 REFERENCE_PEOPLE = 2**17
-REFERENCE_CASES = 1000
+REFERENCE_TAIL = 1000
 REFERENCE_LIMITS = 20_000, 2**22
 REFERENCE_GENOTYPES = 2**29
 MOST_SCREENED_GENOTYPES = 10**13
@@ -79,8 +79,8 @@ class Population(ABC):
         """The cohort's own people."""
 
     @abstractmethod
-    def reference(self, rows: Rows, prevalence: float) -> Carriers:
-        """The people on whom effects are scaled and the prevalence is set."""
+    def reference(self, rows: Rows, tail: float = 0.5) -> Carriers:
+        """The people on whom effects and the prevalence are set, enough to show such a tail."""
 
     def shifts(self, ancestry: Numbers | None) -> list[float]:
         """What each population adds to a person's score."""
@@ -160,7 +160,7 @@ class Finite(Population):
             genotypes = Genotypes.of([Source.pack(counts, self.threads)])
         return Carriers(genotypes, self.ancestries()[0], self.threads)
 
-    def reference(self, rows: Rows, prevalence: float) -> Carriers:
+    def reference(self, rows: Rows, tail: float = 0.5) -> Carriers:
         return self.members(rows)
 
 
@@ -180,9 +180,9 @@ class Endless(Population):
     def members(self, rows: Rows) -> Carriers:
         return self._carriers(self.source.people, rows, self.cohort.genotypes)
 
-    def reference(self, rows: Rows, prevalence: float) -> Carriers:
+    def reference(self, rows: Rows, tail: float = 0.5) -> Carriers:
         genome = self.source.genome.around(self._numbers(rows))
-        wanted = max(REFERENCE_PEOPLE, REFERENCE_CASES / min(prevalence, 1 - prevalence))
+        wanted = max(REFERENCE_PEOPLE, REFERENCE_TAIL / min(tail, 1 - tail))
         size = np.clip(min(wanted, REFERENCE_GENOTYPES / len(genome.lags)), *REFERENCE_LIMITS)
         seed = derived_seed(self.seed, "reference", self.source.people.seed)
         return self._carriers(genome.people(int(size), seed), rows, None)

@@ -61,7 +61,7 @@ def risk(
     rows = population.choose(causal)
     if not len(rows):
         raise InputError("causal must be 1 or more. For no signal, pass relative_risk=1.")
-    reference = population.reference(rows, level.rough)
+    reference = population.reference(rows)
     loci = _loci(reference, range(len(rows)), "relative_risk", relative_risk, inheritance)
     return _disease(population, rows, reference, loci, level, ancestry)
 
@@ -106,7 +106,7 @@ def interaction(
         alone = population.choose(single, "single", together.tolist())
     rows = np.append(together, alone)
 
-    reference, rng = population.reference(rows, level.rough), generator(seed, "groups")
+    reference, rng = population.reference(rows), generator(seed, "groups")
     groupings = []
     for end, size, ratio in zip(np.cumsum(orders), orders, ratios, strict=True):
         variants = list(range(end - size, end))
@@ -123,8 +123,8 @@ def interaction(
 class _Level:
     """How common the disease is, and on which scale its causes multiply."""
 
-    prevalence: float | None
-    baseline: float | None
+    value: float
+    is_baseline: bool  # or else the prevalence
     model: str
 
     @classmethod
@@ -133,15 +133,11 @@ class _Level:
         if baseline is None:
             prevalence = DEFAULT_PREVALENCE if prevalence is None else prevalence
             check_prevalence(prevalence)
-            return cls(prevalence, None, model or "odds")
+            return cls(prevalence, False, model or "odds")
         if prevalence is not None or model == "odds":
             raise InputError("baseline takes the place of prevalence, in the multiplicative model.")
         checks.number("baseline", baseline, 1e-100, 1, ends="[)")
-        return cls(None, baseline, "multiplicative")
-
-    @property
-    def rough(self) -> float:
-        return self.prevalence or self.baseline or DEFAULT_PREVALENCE
+        return cls(baseline, True, "multiplicative")
 
 
 def _orders(order: Any, blocks: int | None, causal: Any) -> tuple[list[int], list[str] | None]:
@@ -186,9 +182,10 @@ def _disease(
     level: _Level,
     ancestry: Numbers | None,
 ) -> Disease:
-    shifts = [shift + math.log(level.baseline or 1) for shift in population.shifts(ancestry)]
+    offset = math.log(level.value) if level.is_baseline else 0
+    shifts = [shift + offset for shift in population.shifts(ancestry)]
     if level.model == "odds":
-        tables, link = _log_odds(groupings, level.rough), "logit"
+        tables, link = _log_odds(groupings, level.value), "logit"
     else:
         tables, link = [np.log(grouping.relative_risks) for grouping in groupings], "log"
     terms = [(g.variants, table.tolist()) for g, table in zip(groupings, tables, strict=True)]
@@ -198,14 +195,15 @@ def _disease(
         # An endless source will meet the worst genotype of all in the end.
         is_endless = isinstance(population, Endless)
         worst = sum(table.max() for table in tables) + max(shifts) if is_endless else scores.max()
-        if level.baseline:
-            _refuse_past("baseline", level.baseline, level.baseline * math.exp(min(-worst, 0)))
+        if level.is_baseline:
+            _refuse_past("baseline", level.value, math.exp(min(offset - worst, 0)))
         else:
-            _refuse_past("prevalence", level.rough, np.exp(scores - worst).mean())
+            _refuse_past("prevalence", level.value, np.exp(scores - worst).mean())
     blocks = [grouping for grouping in groupings if grouping.kind == "interaction"]
     groups = {f"group{n}": (g.variants, g.groups.tolist()) for n, g in enumerate(blocks, start=1)}
     cause = Cause(f"{level.model} model", rows, model, *truth_tables(groupings), groups)
-    return Disease.of(population, cause, reference, scores, level.prevalence)
+    prevalence = None if level.is_baseline else level.value
+    return Disease.of(population, cause, reference, scores, prevalence)
 
 
 def _log_odds(groupings: list[Grouping], prevalence: float) -> list[Floats]:

@@ -2,15 +2,17 @@
 
 use rand::RngExt;
 use rand::seq::SliceRandom;
+use rand_distr::Exp1;
 use rayon::prelude::*;
 
 use super::genome::Chunk;
 use super::risk::{add_terms, check_terms};
-use super::{CHUNK, Genome, Link, PEOPLE_PER_WORD, Pairs, Term};
-use crate::random::stream;
+use super::{CHUNK, Genome, Link, Pairs, Term};
+use crate::random::{Stream, stream};
 use crate::{Job, Result, require};
 
 const MOST_CHUNKS_AT_ONCE: usize = 1024;
+const GROUP: usize = 128;
 
 pub struct Design<'a> {
     pub seed: u64,
@@ -89,18 +91,42 @@ fn diagnose(
 ) -> Vec<Ascertained> {
     let mut scores = labels.map(|label| design.intercepts[label as usize]);
     add_terms(design.terms, causal, &mut scores);
-    let (mut rng, mut found) = (stream(design.seed, "outcomes", number as u64), Vec::new());
-    for (group, scores) in scores.as_chunks::<PEOPLE_PER_WORD>().0.iter().enumerate() {
-        // In a rare disease, the group's highest risk settles nearly everyone in it.
-        let highest = design.link.risk(scores.iter().copied().fold(f64::MIN, f64::max));
-        for (place, &score) in (group * PEOPLE_PER_WORD..).zip(scores) {
-            let luck: f64 = rng.random();
-            let is_case = luck < highest && luck < design.link.risk(score);
-            if wanted[usize::from(is_case)] > 0 {
-                let candidate = number as u64 * CHUNK as u64 + place as u64;
-                found.push(Ascertained { candidate, population: labels[place], is_case });
+    let cases = draw_cases(design.link, &scores, stream(design.seed, "outcomes", number as u64));
+    let controls = (0..CHUNK).filter(|place| cases.binary_search(place).is_err());
+    let person = |is_case| {
+        move |place: usize| Ascertained {
+            candidate: number as u64 * CHUNK as u64 + place as u64,
+            population: labels[place],
+            is_case,
+        }
+    };
+    let controls = controls.take(wanted[0]).map(person(false));
+    controls.chain(cases.iter().copied().take(wanted[1]).map(person(true))).collect()
+}
+
+/// The places of those who fall ill, rising.
+///
+/// Within a group, geometric leaps find those who would fall ill at its highest risk, and each is
+/// then kept in proportion to their own. In a rare disease nearly everyone is leapt over.
+fn draw_cases(link: Link, scores: &[f64; CHUNK], mut rng: Stream) -> Vec<usize> {
+    let mut cases = Vec::new();
+    for (group, scores) in scores.as_chunks::<GROUP>().0.iter().enumerate() {
+        // Eight running maxima make a vector; one would be a chain of comparisons.
+        let tops = scores.as_chunks::<8>().0.iter().fold([f64::MIN; 8], |tops, next| {
+            std::array::from_fn(
+                |lane| if next[lane] > tops[lane] { next[lane] } else { tops[lane] },
+            )
+        });
+        let highest = link.risk(tops.into_iter().fold(f64::MIN, f64::max)).min(1.0);
+        let (rate, mut place) = (-libm::log1p(-highest), 0usize);
+        loop {
+            place = place.saturating_add((rng.sample::<f64, _>(Exp1) / rate) as usize);
+            let Some(&score) = scores.get(place) else { break };
+            if rng.random::<f64>() * highest < link.risk(score) {
+                cases.push(group * GROUP + place);
             }
+            place += 1;
         }
     }
-    found
+    cases
 }

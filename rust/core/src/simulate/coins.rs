@@ -29,25 +29,54 @@ impl<S: Simd> Coins<S> {
     }
 
     /// Sets each bit of `among` with this chance.
-    ///
-    /// Every coin compares a uniform number with the chance, from the highest binary digit down,
-    /// and is settled at the first digit where they differ. Each digit settles half of those left.
     #[inline(always)]
     pub fn toss(&mut self, chance: f64, among: u64x8<S>) -> u64x8<S> {
-        let mut digits = (chance * 2f64.powi(64)) as u64;
+        let chance = Chance::from(chance);
+        self.toss_each(
+            among,
+            #[inline(always)]
+            |place| chance.digit(among.simd, place),
+        )
+    }
+
+    /// Sets each bit of `among` with a chance of its own, whose binary `digits` are asked by place.
+    ///
+    /// Every coin compares a uniform number with its chance, from the highest binary digit down,
+    /// and is settled at the first digit where they differ. Each digit settles half of those left.
+    #[inline(always)]
+    pub fn toss_each(&mut self, among: u64x8<S>, digits: impl Fn(u32) -> u64x8<S>) -> u64x8<S> {
         let (mut heads, mut open) = (u64x8::splat(among.simd, 0), among);
         // After twelve digits the loop nearly always ends, so its exit is seldom mispredicted.
-        loop {
-            for _ in 0..4 {
+        for first in (0..u64::BITS).step_by(4) {
+            for place in first..first + 4 {
                 let settled = open & self.bits();
-                heads |= settled & ((digits as i64 >> 63) as u64);
+                heads |= settled & digits(place);
                 open ^= settled;
-                digits <<= 1;
             }
             if open.to_array().into_iter().fold(0, |any, word| any | word) == 0 {
-                return heads;
+                break;
             }
         }
+        heads
+    }
+}
+
+/// A probability as a binary fraction.
+#[derive(Clone, Copy)]
+pub struct Chance(u64);
+
+impl From<f64> for Chance {
+    #[inline(always)]
+    fn from(chance: f64) -> Self {
+        Self((chance * 2f64.powi(64)) as u64)
+    }
+}
+
+impl Chance {
+    /// One digit after the point, in every bit.
+    #[inline(always)]
+    pub fn digit<S: Simd>(self, simd: S, place: u32) -> u64x8<S> {
+        u64x8::splat(simd, ((self.0 << place) as i64 >> 63) as u64)
     }
 }
 

@@ -7,7 +7,7 @@ use fearless_simd::{prelude::*, u64x8};
 use rand::distr::{Distribution, weighted::WeightedIndex};
 use rayon::prelude::*;
 
-use super::coins::Coins;
+use super::coins::{Chance, Coins};
 use super::{CHUNK, FIRSTS, NO_PAIRS, PEOPLE_PER_LINE, PEOPLE_PER_WORD, Pairs};
 use crate::genotypes::{Source, row_bytes};
 use crate::random::stream;
@@ -176,19 +176,34 @@ impl Genome<'_> {
         let index = u64::from(self.numbers[first]) << 32 | chunk.number as u64;
         let mut coins = Coins::new(simd, stream(seed, chunk.purpose, index));
         let chances: &[[f64; 2]] = cast_slice(&self.chances[2 * self.populations * first..]);
+        let (everyone, mut fractions) = (u64x8::splat(simd, !0), Vec::new());
         for (place, chances) in chances.chunks(self.populations).take(pairs.len()).enumerate() {
             let lag = self.lags[first + place] as usize;
-            for line in 0..chunk.lines {
-                let mut alleles = u64x8::splat(simd, 0);
-                for (&[without, with], members) in chances.iter().zip(&chunk.members) {
-                    let mut members = u64x8::from_slice(simd, &members[line]);
-                    if lag > 0 {
-                        let carriers = members & u64x8::from_slice(simd, &pairs[place - lag][line]);
-                        alleles |= coins.toss(with, carriers);
-                        members ^= carriers;
-                    }
-                    alleles |= coins.toss(without, members);
+            if let (0, &[[chance, _]]) = (lag, chances) {
+                for line in &mut pairs[place][..chunk.lines] {
+                    *line = coins.toss(chance, everyone).to_array();
                 }
+                continue;
+            }
+            fractions.clear();
+            fractions.extend(chances.iter().map(|pair| pair.map(Chance::from)));
+            for line in 0..chunk.lines {
+                let carriers = u64x8::from_slice(simd, &pairs[place - lag][line]);
+                let alleles = coins.toss_each(
+                    everyone,
+                    #[inline(always)]
+                    |at| {
+                        let mut digits = u64x8::splat(simd, 0);
+                        for (&[without, with], members) in fractions.iter().zip(&chunk.members) {
+                            let mut own = without.digit(simd, at);
+                            if lag > 0 {
+                                own ^= carriers & (own ^ with.digit(simd, at));
+                            }
+                            digits |= own & u64x8::from_slice(simd, &members[line]);
+                        }
+                        digits
+                    },
+                );
                 pairs[place][line] = alleles.to_array();
             }
         }
