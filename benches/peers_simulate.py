@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 
 import genoprofile as gp
-from harness import THREADS, best_of, print_table, run
+from harness import THREADS, best_of, measure, print_table, run
 
 Row = dict[str, object]
 draw = partial(gp.simulate.genotypes, samples=4000, variants=100_000, threads=THREADS)
@@ -51,11 +51,8 @@ def time_here(job: str) -> None:
     print(json.dumps({"seconds": seconds, "genotypes": shape[0] * shape[1]}))
 
 
-def measure(job: str, **environment: str) -> dict[str, float]:
-    result = run([sys.executable, __file__, "--time", job], **environment)
-    if result is None:
-        sys.exit(1)
-    return {**json.loads(result.output), "memory": result.private_mb}
+def timed(job: str, **environment: str) -> dict[str, float]:
+    return measure([sys.executable, __file__, "--time", job], **environment)
 
 
 def row(job: str, peer: str, peer_seconds: float, ours: dict[str, float], avx2: float) -> Row:
@@ -82,10 +79,10 @@ def beside_numpy() -> list[Row]:
     seconds, theirs = best_of(1, lambda: rng.binomial(2, maf[:, None], (len(maf), 4000)))
     ours = draw(variants=len(maf), maf=maf).to_numpy().T
     errors = [mean_square_error(counts.mean(axis=1) / 2, maf, 4000) for counts in (theirs, ours)]
-    avx2 = measure("one thread", GENOPROFILE_SIMD="avx2")["seconds"]
+    avx2 = timed("one thread", GENOPROFILE_SIMD="avx2")["seconds"]
     peer = f"NumPy binomial ({share} x a tenth)"
-    timed = row("4,000 x 100,000, one thread", peer, seconds * share, measure("one thread"), avx2)
-    return [timed | {"results": "squared z of frequencies: {:.3f}, ours {:.3f}".format(*errors)}]
+    speed = row("4,000 x 100,000, one thread", peer, seconds * share, timed("one thread"), avx2)
+    return [speed | {"results": "squared z of frequencies: {:.3f}, ours {:.3f}".format(*errors)}]
 
 
 def beside_plink() -> list[Row]:
@@ -105,9 +102,9 @@ def beside_plink() -> list[Row]:
 
 
 def beside_plain(jobs: dict[str, Callable[[], gp.Cohort]], title: str) -> list[Row]:
-    plain, rows = measure("plain"), []
+    plain, rows = timed("plain"), []
     for job in jobs:
-        ours, avx2 = measure(job), measure(job, GENOPROFILE_SIMD="avx2")
+        ours, avx2 = timed(job), timed(job, GENOPROFILE_SIMD="avx2")
         scaled = plain["seconds"] * ours["genotypes"] / plain["genotypes"]
         rows.append(row(title + job, "as many plain genotypes", scaled, ours, avx2["seconds"]))
     return rows

@@ -61,6 +61,8 @@ def test_perfect_ld_gives_copies():
     counts = simulate.ld_block(samples=1000, maf=[0.5, 0.5, 0.5], r=[1, -1]).to_numpy()
     assert (counts[:, 1] == counts[:, 0]).all()
     assert (counts[:, 2] == 2 - counts[:, 0]).all()
+    counts = simulate.genotypes(samples=1000, variants=6, ld=1, block=3, populations=2).to_numpy()
+    assert (counts == counts[:, [0, 0, 0, 3, 3, 3]]).all()
 
 
 @pytest.mark.parametrize("populations", [1, 3])

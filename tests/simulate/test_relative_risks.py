@@ -194,6 +194,7 @@ def test_a_risk_above_one_is_refused_with_a_limit_that_works(simulator, name, op
         (simulate.risk, {"causal": 2, "prevalence": 0.1, "baseline": 0.1}, "takes the place"),
         (simulate.risk, {"causal": 2, "ancestry": [0, 1]}, "needs a column `population`"),
         (simulate.interaction, {"p": 0.001}, "Choose a p between"),
+        (simulate.interaction, {"order": 10, "blocks": 1000}, "cells in all blocks"),
         (simulate.interaction, {"order": 11}, "from 1 to 10"),
         (simulate.interaction, {"causal": ["snp1", "snp2"], "order": 3}, "unlike order"),
         (simulate.haplotype, {"haplotype": "XYZ"}, "one allele of each"),
@@ -212,3 +213,8 @@ def test_a_covariate_is_never_replaced_by_the_truth():
     frame = cohort.samples.select("sample_id", risk=pl.int_range(20))
     with pytest.raises(gp.InputError, match="covariate of that name"):
         simulate.risk(cohort.with_covariates(frame), causal=2)
+
+
+def test_loci_that_no_prevalence_suits_are_said_to_be_so():
+    with pytest.raises(gp.InputError, match="allow no prevalence"):
+        simulate.risk(simulate.genotypes(samples=1, variants=99), causal=99, model="multiplicative")

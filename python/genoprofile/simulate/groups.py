@@ -51,9 +51,10 @@ def truth_tables(groupings: list[Grouping]) -> tuple[pl.DataFrame, pl.DataFrame]
         "marginal_1": marginals[:, 0],
         "marginal_2": marginals[:, 1],
     }
+    listed = {order: pl.Series(cells(order)).arr.to_list() for order in set(orders)}
     table = {
         "term": np.repeat(terms, 3 ** np.array(orders)),
-        "genotypes": [cell for order in orders for cell in cells(order).tolist()],
+        "genotypes": pl.concat([listed[order] for order in orders], rechunk=True),
         "group": np.concatenate([grouping.groups for grouping in groupings]),
         "share": np.concatenate([grouping.shares for grouping in groupings]),
         "relative_risk": np.concatenate([grouping.relative_risks for grouping in groupings]),

@@ -12,8 +12,8 @@ from genoprofile.simulate.common import Floats, generator, require_cohort, solve
 
 def continuous(cohort: Cohort, *, shift: float = 1.0, sd: float = 1.0, seed: int = 0) -> Cohort:
     """Adds `trait` to `samples`: normal with this `sd`, and a mean of 0, or `shift` in cases."""
-    checks.number("shift", shift)
-    checks.number("sd", sd, 0)
+    checks.number("shift", shift, -1e100, 1e100)
+    checks.number("sd", sd, 0, 1e100)
     status = _status(cohort)
     trait = generator(seed, "trait").normal(shift * status, sd)
     return with_columns(cohort, [pl.Series("trait", trait, nan_to_null=True)])

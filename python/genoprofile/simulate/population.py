@@ -110,7 +110,7 @@ class Population(ABC):
             raise InputError(
                 f"{causal:,} causal variants are asked for, but the cohort has only "
                 f"{is_free.sum():,} variants that vary and are not yet used. "
-                f"Ask for 1 to {is_free.sum():,}."
+                + (f"Ask for 1 to {is_free.sum():,}." if is_free.any() else "Use a larger cohort.")
             )
         rng = generator(self.seed, "causal", len(taken))
         blocks, free = self.blocks(), np.flatnonzero(is_free)

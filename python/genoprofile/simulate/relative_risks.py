@@ -20,7 +20,7 @@ from genoprofile.simulate.common import (
     numbers,
     rounded_down,
 )
-from genoprofile.simulate.disease import Cause, Disease, check_prevalence
+from genoprofile.simulate.disease import LEAST_PREVALENCE, Cause, Disease, check_prevalence
 from genoprofile.simulate.groups import (
     INHERITANCE,
     MAX_ORDER,
@@ -33,8 +33,10 @@ from genoprofile.simulate.population import Causal, Endless, Population
 from genoprofile.simulate.truth import Carriers, RiskModel
 
 DEFAULT_PREVALENCE = 0.1
+LEAST_BASELINE = 1e-100
 MAX_RATIO = 1e6
 MAX_BLOCKS = 1000
+MAX_CELLS = 2_000_000
 
 
 def risk(
@@ -136,7 +138,7 @@ class _Level:
             return cls(prevalence, False, model or "odds")
         if prevalence is not None or model == "odds":
             raise InputError("baseline takes the place of prevalence, in the multiplicative model.")
-        checks.number("baseline", baseline, 1e-100, 1, ends="[)")
+        checks.number("baseline", baseline, LEAST_BASELINE, 1, ends="[)")
         return cls(baseline, True, "multiplicative")
 
 
@@ -158,6 +160,7 @@ def _orders(order: Any, blocks: int | None, causal: Any) -> tuple[list[int], lis
     checks.whole("The number of blocks", len(orders), 1, MAX_BLOCKS)
     for size in orders:
         checks.whole("order", size, 1, MAX_ORDER)
+    checks.whole("The number of cells in all blocks", sum(3**size for size in orders), 1, MAX_CELLS)
     return orders, named
 
 
@@ -217,8 +220,10 @@ def _log_odds(groupings: list[Grouping], prevalence: float) -> list[Floats]:
 
 def _refuse_past(name: str, value: float, most: float) -> None:
     if value > most * (1 + 1e-12):
+        least = LEAST_BASELINE if name == "baseline" else LEAST_PREVALENCE
+        allowed = f"a {name} between 0 and {rounded_down(most)}" if most > least else f"no {name}"
         raise InputError(
             f"With a {name} of {value:g}, some genotypes would have a risk above 1. These "
-            f"relative risks allow a {name} between 0 and {rounded_down(most)}. Smaller relative "
-            "risks allow more, and with several loci so does model='odds'."
+            f"relative risks allow {allowed}. Fewer or smaller relative risks allow more, and "
+            "with several loci so does model='odds'."
         )

@@ -122,7 +122,7 @@ def _logit(frequencies: Floats) -> Floats:
 
 def _alike_within_blocks(centres: Floats, maf: Any, ld: float, rng: np.random.Generator) -> Floats:
     """Two variants can reach a correlation r only if their log odds are within 2 log(1 / r)."""
-    reach = min(-math.log(ld), 0.5)
+    reach = min(abs(math.log(ld)), 0.5)
     near = sigmoid(_logit(centres) + rng.uniform(-reach, reach, len(centres)))
     return np.asarray(near.clip(*maf))
 
