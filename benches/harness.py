@@ -55,6 +55,11 @@ class Run:
     output: str
 
 
+def private_bytes(process: psutil.Process) -> int:
+    memory = process.memory_info()
+    return memory.rss - getattr(memory, "shared", 0)
+
+
 def run(command: Sequence[object], **environment: str) -> Run | None:
     """Times a whole process. None if the program is not installed, or fails."""
     words = [str(word) for word in command]
@@ -68,8 +73,7 @@ def run(command: Sequence[object], **environment: str) -> Run | None:
         start = time.perf_counter()
         process = psutil.Popen(words, stdout=output, stderr=subprocess.STDOUT, env=settings)
         while process.poll() is None:
-            memory = process.memory_info()
-            peak = max(peak, memory.rss - getattr(memory, "shared", 0))
+            peak = max(peak, private_bytes(process))
             time.sleep(0.005)
         seconds = time.perf_counter() - start
     text = log.read_text()

@@ -32,7 +32,9 @@ def test_the_examples_run(page, command, tmp_path, monkeypatch):
 @pytest.mark.parametrize("page", PAGES)
 def test_the_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", PAGES[page])
-    assert [target for target in targets if not (ROOT / page).parent.joinpath(target).exists()] == []
+    assert [
+        target for target in targets if not (ROOT / page).parent.joinpath(target).exists()
+    ] == []
 
 
 def test_the_reference_names_all_that_is_public():

@@ -1,6 +1,6 @@
 """A random forest of all variants, and the stability of its ranking."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -66,12 +66,13 @@ class RandomForest(ForestMethod):
         *,
         repeats: int = 20,
         leave_out: float = 0.1,
-        top: Sequence[int] = (5, 10, 20, 50, 100),
+        top: int | Iterable[int] = (5, 10, 20, 50, 100),
         threads: int | None = None,
     ) -> Stability:
         """Ranks the variants on everyone, and again with one part in `1 / leave_out` left out."""
         checks.whole("repeats", repeats, 1, 10_000)
         checks.number("leave_out", leave_out, 0, 0.5, ends="(]")
+        top = list(top) if isinstance(top, Iterable) else [top]
         for size in top:
             checks.whole("top", size, 1)
         known, is_case = cohort.labelled()
