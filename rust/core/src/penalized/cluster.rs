@@ -1,4 +1,4 @@
-//! A few correlated terms that move together.
+//! A few terms that move together, with correlated ones kept in the same cluster.
 //!
 //! Coordinate descent crawls along terms in strong linkage disequilibrium, or along the collinear
 //! codings of one variant. Here it crawls on their small Gram matrix and not on the samples.
@@ -110,8 +110,8 @@ impl Cluster {
             member.term.column(decoded[place].as_ref().expect("each member was decoded"))
         };
         let Quadratic { weights, total_weight, residuals } = quadratic;
-        let mut worst = 0f64;
-        for row in 0..self.members.len() {
+        let (mut columns, size) = ([Column::NONE; MOST_MEMBERS], self.members.len());
+        for row in 0..size {
             let own = column(row, &self.members[row]);
             if triangle(row) == self.gram.len() {
                 let [sum, squares] = own.moments(weights);
@@ -122,21 +122,27 @@ impl Cluster {
                 // The margin covers rounding, which could otherwise make the matrix indefinite.
                 self.gram.push(squares * (1.0 + 2e-6) - sum * sum / *total_weight + 1e-20);
             }
-            let member = &mut self.members[row];
-            member.gradient = own.shifted(member.mean, 1.0).dot(residuals);
+            columns[row] = own.shifted(self.members[row].mean, 1.0);
+        }
+        let (mut gradients, mut before) = ([0.0; MOST_MEMBERS], [0.0; MOST_MEMBERS]);
+        residuals.add_products(&columns[..size], &mut gradients);
+        let mut worst = 0f64;
+        for (place, member) in self.members.iter_mut().enumerate() {
+            (member.gradient, before[place]) = (gradients[place], member.coefficient);
             worst = worst.max(member.violation());
         }
-        let before: [f64; MOST_MEMBERS] =
-            std::array::from_fn(|place| self.members.get(place).map_or(0.0, |m| m.coefficient));
         self.minimise(tolerance);
+        let mut moved = 0;
         for (place, member) in self.members.iter().enumerate() {
             let change = member.coefficient - before[place];
             if change != 0.0 {
-                column(place, member)
-                    .shifted(member.mean, -change)
-                    .add_weighted_to(weights, residuals);
+                columns[moved] = columns[place].shifted(0.0, -change);
+                moved += 1;
                 *intercept -= change * member.mean;
             }
+        }
+        if moved > 0 {
+            residuals.add_columns(&columns[..moved], Some(weights));
         }
         Ok(worst)
     }

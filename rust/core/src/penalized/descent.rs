@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::cluster::{Cluster, MOST_MEMBERS, Member, Quadratic};
 use super::lanes::Values;
 use super::likelihood::Likelihood;
-use super::problem::{Problem, Solution, Term};
+use super::problem::{BATCH, Problem, Solution, Term};
 use crate::Result;
 use crate::logistic::Cholesky;
 
@@ -23,6 +23,8 @@ const COVARIATE_RIDGE: f64 = 1e-4;
 const NEIGHBOURS: usize = 4;
 const REACH: usize = 200;
 const LEAST_SQUARED_CORRELATION: f64 = 0.25;
+/// Unrelated terms are gathered this many to a cluster, so that they share its trips to memory.
+const COMPANY: usize = 4;
 
 #[derive(Clone)]
 pub struct Descent<'a> {
@@ -100,7 +102,7 @@ impl<'a> Descent<'a> {
         tolerance.max(1e-7 * self.residuals().norm() * self.likelihood.size.sqrt() + 1e-11)
     }
 
-    /// Adds a term to the cluster of the neighbour most like it, or gives it one of its own.
+    /// Adds a term to the cluster of the neighbour most like it, or else to the newest.
     pub fn admit(&mut self, member: Member) -> Result<()> {
         let Quadratic { weights, total_weight, .. } = &self.quadratic;
         let (term, planes) = (member.term, self.problem.decode(&member.term)?);
@@ -119,7 +121,10 @@ impl<'a> Descent<'a> {
             }
         }
         if home == self.clusters.len() {
-            self.clusters.push(Cluster::default());
+            match self.clusters.last() {
+                Some(last) if last.members.len() < COMPANY => home -= 1,
+                _ => self.clusters.push(Cluster::default()),
+            }
         }
         self.clusters[home].members.push(member);
         self.homes.insert(term.index, home);
@@ -153,15 +158,7 @@ impl<'a> Descent<'a> {
         for step in 1..=MOST_NEWTON_STEPS {
             let tolerance = self.attainable(tolerance);
             let violation = self.minimise_quadratic(tolerance)?;
-            self.commit()?;
-            let residuals = self.likelihood.residuals(&self.log_odds);
-            let misjudged = residuals.distance(self.residuals()) * self.likelihood.size.sqrt();
-            self.quadratic.residuals = residuals;
-            let mut drift = self.log_odds.clone();
-            drift.add(-1.0, &self.weighed_at);
-            if drift.largest() > if step % 4 == 0 { STALE / 25.0 } else { STALE } {
-                self.weigh();
-            }
+            let misjudged = self.refresh(if step % 4 == 0 { STALE / 25.0 } else { STALE })?;
             let rounding = self.attainable(0.0) * (self.homes.len() as f64).sqrt();
             // A gradient feels only the part of the residuals' error that lies along its term.
             if violation <= tolerance && misjudged <= 5.0 * tolerance + rounding {
@@ -170,6 +167,25 @@ impl<'a> Descent<'a> {
             }
         }
         Ok(())
+    }
+
+    /// A single sweep, which gains but does not converge. Returns the worst violation that it found.
+    pub fn improve(&mut self, tolerance: f64) -> Result<f64> {
+        let violation = self.sweep(tolerance)?;
+        self.refresh(STALE)?;
+        Ok(violation)
+    }
+
+    /// Takes the step and starts a new quadratic. Returns how far the old one's residuals were out.
+    fn refresh(&mut self, stale: f64) -> Result<f64> {
+        self.commit()?;
+        let residuals = self.likelihood.residuals(&self.log_odds);
+        let misjudged = residuals.distance(self.residuals()) * self.likelihood.size.sqrt();
+        self.quadratic.residuals = residuals;
+        if self.log_odds.farthest_from(&self.weighed_at) > stale {
+            self.weigh();
+        }
+        Ok(misjudged)
     }
 
     fn weigh(&mut self) {
@@ -194,8 +210,7 @@ impl<'a> Descent<'a> {
 
     /// Far from the optimum the quadratic is a poor guide, so a tenfold gain is enough.
     fn minimise_quadratic(&mut self, tolerance: f64) -> Result<f64> {
-        let dense = Cholesky::new(&self.dense_information, self.dense.len());
-        let mut violation = self.sweep(dense.as_ref(), tolerance)?;
+        let mut violation = self.sweep(tolerance)?;
         let (enough, mut history) = (tolerance.max(violation / 10.0), Vec::new());
         for _ in 0..MOST_SWEEPS {
             if violation <= enough {
@@ -208,19 +223,19 @@ impl<'a> Descent<'a> {
                 }
                 history.clear();
             }
-            violation = self.sweep(dense.as_ref(), tolerance)?;
+            violation = self.sweep(tolerance)?;
         }
         Ok(violation)
     }
 
     /// Moves the intercept and covariates together, then each cluster.
-    fn sweep(&mut self, dense: Option<&Cholesky>, tolerance: f64) -> Result<f64> {
+    fn sweep(&mut self, tolerance: f64) -> Result<f64> {
         let gradient = |(index, column): (usize, &Values)| {
             column.dot(self.residuals()) - self.dense_ridge(index) * self.dense[index]
         };
         let mut step: Vec<f64> = self.problem.dense.iter().enumerate().map(gradient).collect();
         let mut worst = step.iter().fold(0f64, |worst, gradient| worst.max(gradient.abs()));
-        match dense {
+        match Cholesky::new(&self.dense_information, step.len()) {
             Some(information) => information.solve(&mut step),
             // The trace bounds the curvature of a matrix that rounding has made singular.
             None => {
@@ -260,10 +275,15 @@ impl<'a> Descent<'a> {
     fn shift(&self, change: &[f64]) -> Result<Values> {
         let mut shift = self.log_odds.zeros_like();
         let (dense, sparse) = change.split_at(self.dense.len());
-        for (&change, member) in sparse.iter().zip(self.members()).filter(|(c, _)| **c != 0.0) {
+        let terms = self.members().map(|member| &member.term);
+        let moved: Vec<_> = terms.zip(sparse).filter(|(_, change)| **change != 0.0).collect();
+        for batch in moved.chunks(BATCH) {
             self.problem.job.check()?;
-            let planes = self.problem.decode(&member.term)?;
-            member.term.column(&planes).shifted(0.0, change).add_to(&mut shift);
+            let decoded = batch.iter().map(|(term, _)| self.problem.decode(term));
+            let decoded = decoded.collect::<Result<Vec<_>>>()?;
+            let pairs = batch.iter().zip(&decoded);
+            let columns = pairs.map(|((term, by), planes)| term.column(planes).shifted(0.0, **by));
+            shift.add_columns(&columns.collect::<Vec<_>>(), None);
         }
         dense
             .iter()

@@ -7,10 +7,13 @@ use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
 use fearless_simd::{f32x4, f32x16, prelude::*, u32x16};
 
 use crate::genotypes::{Calls, Line};
+use crate::simd::prefetch;
 use crate::vectorized;
 
 /// The vectors that hold the samples of one line.
 const VECTORS: usize = Line::BITS / 16;
+/// The lines of values that stay in the nearest cache while several columns meet them.
+const STRETCH: usize = 10;
 
 /// The values of 0 copies, 1 copy, a missing call and 2 copies: `any + 2 * two` is the index.
 pub type Table = [f32; 4];
@@ -89,20 +92,30 @@ impl Values {
 
     /// The Euclidean distance.
     pub fn distance(&self, other: &Self) -> f64 {
-        let mut difference = self.clone();
-        difference.add(-1.0, other);
-        difference.norm()
+        vectorized!(simd => {
+            let mut squares = f32x16::splat(simd, 0.0);
+            for (own, other) in self.0.iter().zip(&other.0) {
+                let difference = own.load(simd) - other.load(simd);
+                squares += difference * difference;
+            }
+            f64::from(squares.reduce_sum()).sqrt()
+        })
+    }
+
+    /// The largest difference in any sample.
+    pub fn farthest_from(&self, other: &Self) -> f64 {
+        vectorized!(simd => {
+            let mut largest = f32x16::splat(simd, 0.0);
+            for (own, other) in self.0.iter().zip(&other.0) {
+                largest = largest.max((own.load(simd) - other.load(simd)).abs());
+            }
+            f64::from(largest.reduce_max())
+        })
     }
 
     /// The largest magnitude.
     pub fn largest(&self) -> f64 {
-        vectorized!(simd => {
-            let mut largest = f32x16::splat(simd, 0.0);
-            for lanes in &self.0 {
-                largest = largest.max(lanes.load(simd).abs());
-            }
-            f64::from(largest.reduce_max())
-        })
+        self.farthest_from(&self.zeros_like())
     }
 
     pub fn add(&mut self, factor: f64, other: &Self) {
@@ -174,8 +187,21 @@ fn reduce<S: Simd>([a, b, c, d]: [f32x16<S>; 4]) -> f64 {
 }
 
 impl Column<'_> {
+    /// Fills the unused places of an array.
+    pub const NONE: Self = Self { calls: Calls { any: &[], two: &[] }, table: [0.0; 4] };
+
+    /// A working set outgrows the near caches, and its rows are too short for the processor's guess.
+    #[inline(always)]
+    fn prefetch(&self, line: usize) {
+        if let (Some(any), Some(two)) = (self.calls.any.get(line), self.calls.two.get(line)) {
+            prefetch(any);
+            prefetch(two);
+        }
+    }
+
     #[inline(always)]
     fn reader<S: Simd>(&self, simd: S, line: usize) -> Reader<S> {
+        self.prefetch(line + STRETCH);
         const EVEN: u32 = 0x5555_5555;
         let any: u32x16<S> = self.calls.any[line].load(simd).bitcast();
         let two: u32x16<S> = self.calls.two[line].load(simd).bitcast();
@@ -189,22 +215,6 @@ impl Column<'_> {
     #[inline]
     pub fn shifted(self, centre: f64, scale: f64) -> Self {
         Self { table: self.table.map(|x| (scale * (f64::from(x) - centre)) as f32), ..self }
-    }
-
-    pub fn dot(&self, values: &Values) -> f64 {
-        vectorized!(simd => {
-            let mut sums = [f32x16::splat(simd, 0.0); 4];
-            for (line, values) in values.lines().iter().enumerate() {
-                let mut reader = self.reader(simd, line);
-                for values in values.as_chunks::<4>().0 {
-                    let ([a, b], [c, d]) = (reader.next(), reader.next());
-                    for (index, &x) in [a, b, c, d].iter().enumerate() {
-                        sums[index] = x.mul_add(values[index].load(simd), sums[index]);
-                    }
-                }
-            }
-            reduce(sums)
-        })
     }
 
     /// The weighted sums of the values and of their squares.
@@ -243,29 +253,71 @@ impl Column<'_> {
             reduce(sums)
         })
     }
+}
 
-    pub fn add_to(&self, sums: &mut Values) {
-        vectorized!(simd => for (line, sums) in sums.lines_mut().iter_mut().enumerate() {
-            let mut reader = self.reader(simd, line);
-            for sums in sums.as_chunks_mut::<2>().0 {
-                for (index, &x) in reader.next().iter().enumerate() {
-                    sums[index].store(sums[index].load(simd) + x);
+impl Values {
+    /// Adds the product with each column to its total.
+    pub fn add_products(&self, columns: &[Column], totals: &mut [f64]) {
+        prefetch_starts(columns);
+        vectorized!(simd => for (stretch, lines) in self.lines().chunks(STRETCH).enumerate() {
+            for (column, total) in columns.iter().zip(&mut *totals) {
+                let mut sums = [f32x16::splat(simd, 0.0); 4];
+                for (line, values) in lines.iter().enumerate() {
+                    let mut reader = column.reader(simd, stretch * STRETCH + line);
+                    for values in values.as_chunks::<4>().0 {
+                        let ([a, b], [c, d]) = (reader.next(), reader.next());
+                        for (index, &x) in [a, b, c, d].iter().enumerate() {
+                            sums[index] = x.mul_add(values[index].load(simd), sums[index]);
+                        }
+                    }
                 }
+                *total += reduce(sums);
             }
         });
     }
 
-    pub fn add_weighted_to(&self, weights: &Values, sums: &mut Values) {
-        let lines = sums.lines_mut().iter_mut().zip(weights.lines()).enumerate();
-        vectorized!(simd => for (line, (sums, weights)) in lines {
-            let mut reader = self.reader(simd, line);
-            let pairs = sums.as_chunks_mut::<2>().0.iter_mut().zip(weights.as_chunks::<2>().0);
-            for (sums, weights) in pairs {
-                for (index, x) in reader.next().iter().enumerate() {
-                    sums[index].store(x.mul_add(weights[index].load(simd), sums[index].load(simd)));
-                }
+    /// Adds the sum of the columns, times the weights if there are any.
+    pub fn add_columns(&mut self, columns: &[Column], weights: Option<&Self>) {
+        prefetch_starts(columns);
+        let (pairs, odd) = columns.as_chunks::<2>();
+        vectorized!(simd => for (line, sums) in self.lines_mut().iter_mut().enumerate() {
+            let weights = weights.map(|weights| &weights.lines()[line]);
+            for [left, right] in pairs {
+                add_line([left.reader(simd, line), right.reader(simd, line)], weights, sums);
+            }
+            for column in odd {
+                add_line([column.reader(simd, line)], weights, sums);
             }
         });
+    }
+}
+
+fn prefetch_starts(columns: &[Column]) {
+    for column in columns {
+        (0..STRETCH.min(column.calls.any.len())).for_each(|line| column.prefetch(line));
+    }
+}
+
+#[inline(always)]
+fn add_line<S: Simd, const COLUMNS: usize>(
+    mut readers: [Reader<S>; COLUMNS],
+    weights: Option<&[Lanes; VECTORS]>,
+    sums: &mut [Lanes; VECTORS],
+) {
+    let simd = readers[0].table.token();
+    for first in (0..VECTORS).step_by(2) {
+        let mut added = readers[0].next();
+        for reader in &mut readers[1..] {
+            let [even, odd] = reader.next();
+            added = [added[0] + even, added[1] + odd];
+        }
+        for (place, &added) in (first..).zip(&added) {
+            let sum = sums[place].load(simd);
+            sums[place].store(match weights {
+                Some(weights) => added.mul_add(weights[place].load(simd), sum),
+                None => added + sum,
+            });
+        }
     }
 }
 
@@ -291,14 +343,18 @@ mod tests {
                 let weights = Values::new(samples, weight);
                 let close =
                     |found: f64, exact: f64| assert!((found - exact).abs() <= 1e-6 * exact.abs());
-                close(first.dot(&weights), sum(&|s| x(0, s) * weight(s)));
-                close(first.moments(&weights)[0], first.dot(&weights));
+                let mut products = [0.0; 2];
+                weights.add_products(&[first, second], &mut products);
+                close(products[0], sum(&|s| x(0, s) * weight(s)));
+                close(products[1], sum(&|s| x(1, s) * weight(s)));
+                close(first.moments(&weights)[0], products[0]);
                 close(first.moments(&weights)[1], sum(&|s| x(0, s).powi(2) * weight(s)));
                 close(first.cross(&second, &weights), sum(&|s| x(0, s) * x(1, s) * weight(s)));
                 let mut sums = weights.zeros_like();
-                first.add_to(&mut sums);
-                second.add_weighted_to(&weights, &mut sums);
-                let expected = (0..samples).map(|s| x(0, s) + x(1, s) * weight(s));
+                sums.add_columns(&[first, second, first], None);
+                sums.add_columns(&[second, second, second], Some(&weights));
+                let expected =
+                    (0..samples).map(|s| 2.0 * x(0, s) + x(1, s) + 3.0 * x(1, s) * weight(s));
                 assert_eq!(sums.to_vec(samples), expected.collect::<Vec<_>>());
             });
         }

@@ -1,25 +1,28 @@
 //! Posterior modes under concave priors, by reweighted lasso steps from a lasso start.
 
+use rayon::prelude::*;
+
 use super::descent::Descent;
 use super::path::solve_at;
 use super::priors::Prior;
 use super::problem::{Problem, Solution};
 use super::walker::{self, ALONG_PATH, EXACT, Fold, Penalty, Rigour, Walker};
 use crate::Result;
-use rayon::prelude::*;
 
 const MOST_REWEIGHTINGS: usize = 3000;
-/// The spacing of the scales that are tried, and of the lasso steps between them.
+/// While the slopes change fast, one sweep to each set of them is enough.
+const ROUGH_REWEIGHTINGS: usize = 30;
+/// The spacing of the scales that are tried.
 const RUNG: f64 = 0.88;
-const STRIDE: f64 = 0.93;
 const MOST_RUNGS: usize = 72;
 /// The search ends this many rungs after the last gain by the lasso or any prior.
-const PATIENCE: usize = 3;
+const PATIENCE: usize = 2;
 
 /// Each step replaces the penalty by its tangent, which lies above it, so the posterior rises.
 fn climb(descent: &mut Descent, prior: Prior, d: f64, samples: f64, tolerance: f64) -> Result<()> {
     let tolerance = descent.attainable(tolerance * d / samples);
-    for _ in 0..MOST_REWEIGHTINGS {
+    let mut is_far = true;
+    for round in 0..MOST_REWEIGHTINGS {
         let mut change = 0f64;
         for member in descent.members_mut() {
             let lasso = prior.slope(d, member.coefficient.abs()) / samples;
@@ -31,8 +34,13 @@ fn climb(descent: &mut Descent, prior: Prior, d: f64, samples: f64, tolerance: f
         if !prior.admits_terms() {
             descent.dismiss_idle();
         }
+        if is_far {
+            is_far = descent.improve(tolerance)? > ALONG_PATH * d / samples
+                && round < ROUGH_REWEIGHTINGS;
+            continue;
+        }
         let is_last = change <= tolerance;
-        descent.solve(tolerance.max(change / 10.0))?;
+        descent.solve(tolerance.max(change * 0.1))?;
         if is_last {
             return Ok(());
         }
@@ -95,7 +103,7 @@ pub fn try_priors(
     let (mut trials, mut reached) = (Vec::new(), highest);
     let mut descend = |walkers: &mut [Walker], lambda: f64| {
         let from = std::mem::replace(&mut reached, lambda);
-        walker::walk(walkers, &walker::ladder(from, Penalty { lambda, alpha: 1.0 }, STRIDE))
+        walker::walk(walkers, &walker::ladder(from, Penalty { lambda, alpha: 1.0 }))
     };
     if let Some(scale) = scale {
         let mut order: Vec<usize> = (0..priors.len()).collect();
@@ -114,13 +122,14 @@ pub fn try_priors(
         descend(&mut walkers, highest * RUNG.powi(rung as i32))?;
         records[priors.len()].note(rung, walkers.iter().map(Walker::held_out_loss).sum());
         for (index, record) in records[..priors.len()].iter_mut().enumerate() {
-            if record.worsenings < PATIENCE {
+            if record.worsenings < record.patience() {
                 trials.push(try_prior(&walkers, priors, index, samples)?);
                 record.note(rung, trials[trials.len() - 1].held_out_losses.iter().sum());
             }
         }
-        let is_spent = records[..priors.len()].iter().all(|record| record.worsenings >= PATIENCE);
-        if is_spent || records.iter().all(|record| rung >= record.best_rung + PATIENCE) {
+        let is_spent =
+            records[..priors.len()].iter().all(|record| record.worsenings >= record.patience());
+        if is_spent || records.iter().all(|record| rung >= record.best_rung + record.patience()) {
             break;
         }
     }
@@ -140,6 +149,11 @@ struct Record {
 impl Record {
     /// Changes smaller than this share are no more than the solver's tolerance.
     const NOISE: f64 = 1e-4;
+
+    /// The first variants to enter are the likeliest to be flukes, so it waits longer for a first gain.
+    fn patience(&self) -> usize {
+        PATIENCE + usize::from(self.best_rung == 0)
+    }
 
     fn note(&mut self, rung: usize, loss: f64) {
         if rung == 0 || loss < self.lowest * (1.0 - Self::NOISE) {

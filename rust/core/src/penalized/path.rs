@@ -12,8 +12,6 @@ const PATIENCE: usize = 10;
 /// It need not take its fewest steps once it has this many variants and that loss is exceeded by
 /// this factor: the rest of the path is the dearest part, and only overfits further.
 const OVERFITTED: (usize, f64) = (200, 1.03);
-/// The spacing of penalties where only the last one matters.
-const STRIDE: f64 = 0.85;
 
 /// A walker at the exact solution for one penalty.
 pub(super) fn solve_at<'a>(
@@ -22,7 +20,7 @@ pub(super) fn solve_at<'a>(
     penalty: Penalty,
 ) -> Result<Walker<'a>> {
     let (mut walkers, highest) = Walker::start(problem, std::slice::from_ref(everyone))?;
-    walker::walk(&mut walkers, &walker::ladder(highest / penalty.alpha, penalty, STRIDE))?;
+    walker::walk(&mut walkers, &walker::ladder(highest / penalty.alpha, penalty))?;
     walker::certify(&mut walkers, EXACT)?;
     Ok(walkers.remove(0))
 }

@@ -13,6 +13,8 @@ use crate::{Job, Result, require};
 
 /// Decoded variants are kept up to this many bytes, and a quarter of the packed cohort.
 const KEPT_BYTES: usize = 128 << 20;
+/// The terms that share one trip through the samples.
+pub(super) const BATCH: usize = 16;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Coding {
@@ -111,6 +113,8 @@ impl<'a> Problem<'a> {
         require!(factors.len() == view.variants(), "each variant needs a penalty factor");
         let mut dense = vec![Values::new(samples, |_| 1.0)];
         dense.extend(covariates.iter().map(|column| Values::new(samples, |sample| column[sample])));
+        // The number of passes is not known, so some are always said to be still to come.
+        job.expect(4 * view.variants());
         let repeated = |&factor: &f64| std::iter::repeat_n(factor as f32, coding.terms());
         Ok(Self {
             counts: count_view(view, std::slice::from_ref(view.everyone()), job)?,
@@ -157,29 +161,41 @@ impl<'a> Problem<'a> {
     }
 
     /// The genotypes of a working term, which will be wanted again soon.
+    #[inline]
     pub(super) fn decode(&self, term: &Term) -> Result<Decoded<'_>> {
-        self.decode_keeping(term.variant, 1.0)
-    }
-
-    /// The genotypes of a term that is only being looked at, and must leave room for working ones.
-    pub(super) fn peek(&self, term: &Term) -> Result<Decoded<'_>> {
-        self.decode_keeping(term.variant, 0.4)
-    }
-
-    fn decode_keeping(&self, variant: usize, share_of_room: f64) -> Result<Decoded<'_>> {
-        if let Some(planes) = self.kept[variant].get() {
-            return Ok(Decoded::Kept(planes));
+        match self.kept[term.variant].get() {
+            Some(planes) => Ok(Decoded::Kept(planes)),
+            None => self.decode_and_keep(term.variant),
         }
+    }
+
+    fn decode_and_keep(&self, variant: usize) -> Result<Decoded<'_>> {
         let mut planes = Planes::default();
         self.view.decode(variant..variant + 1, &mut planes)?;
         let room = KEPT_BYTES / (2 * planes.lines() * size_of::<Line>()) + self.variants() / 4;
-        if self.kept_count.load(Relaxed) as f64 >= share_of_room * room as f64 {
+        if self.kept_count.load(Relaxed) >= room {
             return Ok(Decoded::Fresh(planes));
         }
         Ok(Decoded::Kept(self.kept[variant].get_or_init(|| {
             self.kept_count.fetch_add(1, Relaxed);
             Box::new(planes)
         })))
+    }
+
+    /// The gradients of a few terms.
+    pub(super) fn look_at(&self, terms: &[usize], residuals: &Values) -> Result<Vec<f64>> {
+        let (mut gradients, mut planes) = (vec![0.0; terms.len()], Planes::default());
+        for (batch, gradients) in terms.chunks(BATCH).zip(gradients.chunks_mut(BATCH)) {
+            self.job.check()?;
+            self.view.decode(batch.iter().map(|term| term / self.coding.terms()), &mut planes)?;
+            let column = |(place, &term)| Column {
+                calls: planes.variant(place),
+                table: self.term(term).table,
+            };
+            let columns: Vec<_> = batch.iter().enumerate().map(column).collect();
+            residuals.add_products(&columns, gradients);
+        }
+        Ok(gradients)
     }
 
     /// One pass over the genotypes: for each set of residuals, the size of every term's gradient.

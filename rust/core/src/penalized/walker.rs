@@ -18,6 +18,8 @@ const DEVIATIONS: f64 = 2.0;
 /// A pass costs about as much as looking at this share of the variants one by one.
 const PASS_COST: f64 = 0.08;
 const MOST_ADMISSIONS: usize = 1000;
+/// The widest spacing of penalties, for where only the last one matters.
+const STRIDE: f64 = 0.85;
 
 /// Tolerances of the optimality conditions, as shares of the penalty.
 pub const ALONG_PATH: f64 = 1e-2;
@@ -182,15 +184,13 @@ impl<'a> Walker<'a> {
         self.looks += suspects.len() + 1;
         let margin = self.descent.attainable(tolerance * self.penalty.lasso());
         let mut admitted = 0;
-        for index in suspects {
-            self.problem.job.check()?;
-            let (term, penalty) =
-                (self.problem.term(index), self.penalty.of_term(self.problem.factors[index]));
-            let planes = self.problem.peek(&term)?;
-            let gradient = term.column(&planes).dot(self.descent.residuals()).abs();
-            self.bounds[index] = (gradient - self.drift) as f32;
-            if gradient > penalty[0] + margin {
-                self.descent.admit(Member::new(term, penalty))?;
+        let gradients = self.problem.look_at(&suspects, self.descent.residuals())?;
+        for (index, gradient) in suspects.into_iter().zip(gradients) {
+            let penalty = self.penalty.of_term(self.problem.factors[index]);
+            self.bounds[index] = (gradient.abs() - self.drift) as f32;
+            if gradient.abs() > penalty[0] + margin {
+                self.problem.job.check()?;
+                self.descent.admit(Member::new(self.problem.term(index), penalty))?;
                 self.bounds[index] = f32::NEG_INFINITY;
                 admitted += 1;
             }
@@ -265,8 +265,8 @@ pub fn certify(walkers: &mut [Walker], tolerance: f64) -> Result<()> {
 }
 
 /// Penalties from just under `from` down to `to`, evenly spaced in the logarithm.
-pub fn ladder(from: f64, to: Penalty, ratio: f64) -> Vec<Penalty> {
-    let steps = ((to.lambda / from).ln() / ratio.ln()).ceil().max(1.0);
+pub fn ladder(from: f64, to: Penalty) -> Vec<Penalty> {
+    let steps = ((to.lambda / from).ln() / STRIDE.ln()).ceil().max(1.0);
     let rung = |left: usize| to.lambda * (from / to.lambda).powf(left as f64 / steps);
     (0..steps as usize).rev().map(|left| Penalty { lambda: rung(left), ..to }).collect()
 }
