@@ -1,9 +1,9 @@
 """One person under two IDs, on a panel too small for kinship.
 
-The evidence is the likelihood ratio of "one person" to "two strangers" over variants that are not
-in LD. Strangers reach a ratio of T with a chance of at most 1 / T, so the bar is the number of
+The evidence is the likelihood ratio of "one person" to "two strangers" over variants in little
+LD. Strangers reach a ratio of T with a chance of at most 1 / T, so the bar is the number of
 pairs. A copy that is missed leaks its outcome, and a chance pair in one fold does no harm, so an
-exact match has a lower bar, which chance passes for one person in twenty at most.
+exact match has a lower bar: ten times the number of people.
 """
 
 import numpy as np
@@ -12,14 +12,13 @@ import polars as pl
 from genoprofile import _core
 from genoprofile.analysis.common import GENOME_WIDE, Floats, Rows, ratio, some_people
 from genoprofile.analysis.kinship import related_pairs, some_kinships
-from genoprofile.analysis.ld import R2
 from genoprofile.cohort import Genotypes
 from genoprofile.errors import InputError
 from genoprofile.runtime import Task
 
 ERROR_RATE = 0.03  # of a duplicate's calls, the share that may as well be a stranger's
 LEAST_AGREEMENT = 0.85
-LD_PEOPLE = 2048
+LD_PEOPLE, R2 = 2048, 0.35
 # Candidates have the lowest of these kinships that leaves an affordable number of calls to compare.
 CANDIDATE_KINSHIPS = (-0.5, 0.0, 0.15, 0.25, 0.35, 0.42, 0.48)
 CANDIDATE_CALLS, BATCH_CALLS = 4 * 10**7, 2**22
