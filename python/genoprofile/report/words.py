@@ -49,8 +49,8 @@ def _figures(study: "Study") -> str:
         return f"On people whom it had not seen, the model's AUC is {auc}; chance gives 0.5."
     low, high = study.gain_interval
     return (
-        f"On people whom it had not seen, the model gains {study.gain:+.3f} in AUC (95% interval "
-        f"{low:+.3f} to {high:+.3f}): the covariates alone give {study.covariate_auc:.3f}, and the "
+        f"On people whom it had not seen, the model gains {study.gain:+z.3f} in AUC (95% interval "
+        f"{low:+z.3f} to {high:+z.3f}): the covariates alone give {study.covariate_auc:.3f}, and the "
         f"model {auc}."
     )
 
@@ -58,12 +58,12 @@ def _figures(study: "Study") -> str:
 def _findings(study: "Study") -> list[str]:
     members = study.model.details["members"]["method"].to_list()
     source = members[0] if len(members) == 1 else f"a blend of {_listed(members)}"
-    steady = study.variants.filter(pl.col("selection_frequency") == 1)["variant_id"]
     lines = [f"The model is {source}, with {counted(len(study.variants), 'variant')}."]
-    if steady.is_empty():
+    clear = study.variants.filter(pl.col("significant"))["variant_id"]
+    if clear.is_empty():
         leaders = _listed(study.variants["variant_id"].head(5).to_list())
-        return [*lines, f"It leans most on {leaders}, but no variant was chosen in every fold."]
-    names = _listed(steady.head(MOST_NAMED).to_list())
-    rest = f", led by {names}" if len(steady) > MOST_NAMED else f": {names}"
-    were = "was" if len(steady) == 1 else "were"
-    return [*lines, f"Of these, {len(steady):,} {were} chosen in every fold{rest}."]
+        return [*lines, f"It leans most on {leaders}, but none of its variants is significant."]
+    names = _listed(clear.head(MOST_NAMED).to_list())
+    rest = f", led by {names}" if len(clear) > MOST_NAMED else f": {names}"
+    are = "is" if len(clear) == 1 else "are"
+    return [*lines, f"Of these, {len(clear):,} {are} significant, alone or in a set{rest}."]

@@ -23,6 +23,7 @@ from genoprofile.validation import Performance
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+LEVEL, STRONG_EVIDENCE = 0.05, 10
 BLEND, BASELINE = "Stack", "Covariates alone"
 
 
@@ -112,13 +113,26 @@ class Study(Summarized):
 
     @cached_property
     def variants(self) -> pl.DataFrame:
-        """The model's variants, with the share of folds that chose each, and its test alone."""
+        """The model's variants, with the share of folds that chose each, and its test alone.
+
+        A lasso keeps many null variants in every fold, so `significant` marks those that pass
+        Bonferroni's correction alone, or are in a set that passes the search's permutation test.
+        """
         chosen = self.selection.rename({"frequency": "selection_frequency"})
         alone = self.association.select("variant_id", "odds_ratio", "p_value", "neg_log10_p")
         table = self.model.variants
         for more in chosen, alone:
             table = table.join(more, "variant_id", "left", maintain_order="left")
-        return table.with_columns(pl.col("selection_frequency").fill_null(0))
+        passed = self.association.filter(pl.col("bonferroni") <= LEVEL)["variant_id"].to_list()
+        if self.searcher:
+            # Without permutations there are no p-values, and evidence must be strong in their place.
+            is_clear = (pl.col("p_value") <= LEVEL).fill_null(pl.col("evidence") >= STRONG_EVIDENCE)
+            sets = self.searcher.details["sets"].filter(is_clear, pl.col("used"))
+            passed += [name for names in sets["variant_ids"] for name in names]
+        return table.with_columns(
+            pl.col("selection_frequency").fill_null(0),
+            significant=pl.col("variant_id").is_in(pl.Series(passed, dtype=pl.String).implode()),
+        )
 
     @cached_property
     def deciles(self) -> pl.DataFrame:
@@ -197,7 +211,7 @@ class Study(Summarized):
 
     def _preview(self) -> pl.DataFrame:
         shown = self.comparison.drop("partial_auc", "gain_low", "gain_high", strict=False)
-        return shown.with_columns(pl.selectors.float().round(3))
+        return shown.with_columns(pl.selectors.float().round(3) + 0.0)
 
 
 def _row(name: str, found: Performance) -> dict[str, Any]:
