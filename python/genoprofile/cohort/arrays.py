@@ -19,6 +19,9 @@ from genoprofile.cohort.tables import (
 )
 from genoprofile.errors import InputError
 
+# Wider types are narrowed a block at a time, so that their temporary copies stay small.
+BLOCK_CELLS = 1 << 20
+
 
 def allele_counts(counts: ArrayLike) -> NDArray[np.int8]:
     try:
@@ -32,6 +35,15 @@ def allele_counts(counts: ArrayLike) -> NDArray[np.int8]:
         )
     if isinstance(counts, np.ma.MaskedArray):
         values = np.where(np.ma.getmaskarray(counts), np.nan, values)
+    if values.dtype == np.int8:
+        return _checked(values, 0)
+    whole, block = np.empty(values.shape, np.int8), max(1, BLOCK_CELLS // max(1, values.shape[1]))
+    for first in range(0, len(values), block):
+        whole[first : first + block] = _checked(values[first : first + block], first)
+    return whole
+
+
+def _checked(values: NDArray[Any], first: int) -> NDArray[np.int8]:
     if values.dtype.kind == "f":
         values = np.where(np.isnan(values), -1, values)
     is_in_range = values.min(initial=0) >= -1 and values.max(initial=0) <= 2
@@ -41,7 +53,7 @@ def allele_counts(counts: ArrayLike) -> NDArray[np.int8]:
             return whole
     row, column = np.argwhere(~np.isin(values, [-1, 0, 1, 2]))[0]
     raise InputError(
-        f"counts[{row}, {column}] is {values[row, column]}. "
+        f"counts[{first + row}, {column}] is {values[row, column]}. "
         "A call must be 0, 1 or 2, or -1 or NaN if it is missing."
     )
 

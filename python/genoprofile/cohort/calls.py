@@ -1,10 +1,11 @@
 """Genotypes as tables write them: counts, dosages, letters, or two columns of alleles."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import lru_cache
+from itertools import pairwise, product
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -16,6 +17,7 @@ from genoprofile.cohort.cells import MISSING_WORDS, numbers
 from genoprofile.cohort.genotypes import Source
 from genoprofile.display import counted
 from genoprofile.errors import InputError, examples
+from genoprofile.runtime import Task
 
 if TYPE_CHECKING:
     from genoprofile._core.formats import Rows
@@ -77,18 +79,28 @@ class Spellings:
 @dataclass(frozen=True, eq=False)
 class Column:
     name: str
-    codes: NDArray[np.integer]  # for each person, a place in `spellings`
+    codes: NDArray[np.integer]  # for each person, a place in `used`
     spellings: Spellings
-    used: NDArray[np.intp]  # the codes that occur
+    used: NDArray[np.intp]  # the places in `spellings` that occur
     tally: NDArray[np.intp]  # how often each does
 
     def words(self) -> list[str]:
         return [self.spellings.words[code] for code in self.used]
 
-    def stray(self) -> str | None:
-        """A cell that is no count or dosage."""
-        strays = self.used[np.isinf(self.spellings.dosages[self.used])]
-        return self.spellings.words[strays[0]] if len(strays) else None
+    def strays(self, is_lettered: bool = False) -> NDArray[np.intp]:
+        """The rows whose cells are no counts or dosages, or no letter genotypes."""
+        if is_lettered:
+            is_stray = np.array([not _is_genotype(word) for word in self.words()])
+        else:
+            is_stray = np.isinf(self.spellings.dosages[self.used])
+        return np.flatnonzero(is_stray[self.codes])
+
+    def refusal(self, row: int, origin: str) -> InputError:
+        return InputError(
+            f"{origin}: column {self.name!r} holds {self.words()[self.codes[row]]!r} for sample "
+            f"{row + 1:,}, which is not a genotype like the others. Mend the cell, or write NA; "
+            "if the column is no variant, remove it or name it as a covariate."
+        )
 
     def as_counts(self, threshold: float) -> Calls | None:
         dosages = self.spellings.dosages[self.used]
@@ -96,7 +108,7 @@ class Column:
             return None
         counts = _core.formats.hard_calls(dosages.astype(np.float32), threshold)
         lost = int(self.tally[counts < -1].sum())
-        return Calls(self.name, self._spread(counts), uncertain=lost)
+        return Calls(self.name, counts.take(self.codes), uncertain=lost)
 
     def as_letters(self) -> list[Calls] | None:
         if len(self.used) > MOST_SPELLINGS:
@@ -130,20 +142,15 @@ class Column:
         return [
             Calls(
                 self.name,
-                self._spread(np.array([p.count(minor) if p else -1 for p in pairs], np.int8)),
+                np.array([p.count(minor) if p else -1 for p in pairs], np.int8).take(self.codes),
                 minor,
                 ranked[0] if ranked else None,
             )
             for minor in minors
         ]
 
-    def _spread(self, counts: NDArray[np.int8]) -> NDArray[np.int8]:
-        table = np.empty(self.used[-1] + 1, dtype=np.int8)
-        table[self.used] = counts
-        return table.take(self.codes)
 
-
-@cache
+@lru_cache(1024)
 def _alleles(word: str) -> tuple[str, ...] | None:
     """Two alleles; none for a missing or half call; None for what is no genotype."""
     if word in _NO_CALL:
@@ -156,28 +163,32 @@ def _alleles(word: str) -> tuple[str, ...] | None:
     return () if _NO_ALLELE.intersection(parts) else tuple(parts)
 
 
-def coded_columns(columns: Sequence[pl.Series]) -> Iterator[Column]:
+def _is_genotype(word: str) -> bool:
+    pair = _alleles(word)
+    return pair is not None and any(all(map(a.fullmatch, pair)) for a in _ALPHABETS)
+
+
+def coded_columns(columns: Sequence[pl.Series], threads: int | None) -> Iterator[Column]:
     """Codes whole blocks at once: Polars takes longer to start on a column than to read it."""
     block = max(1, BLOCK_CELLS // len(columns[0])) if columns else 1
     for first in range(0, len(columns), block):
-        part = columns[first : first + block]
-        codes, spellings = _coded(part)
-        for column, row in zip(part, codes.reshape(len(part), -1), strict=True):
-            yield _tallied(column.name, row, spellings)
+        part, by_type = columns[first : first + block], defaultdict(list)
+        for column in part:
+            by_type[column.dtype].append(column)
+        coded = {c.name: c for alike in by_type.values() for c in _coded(alike, threads)}
+        yield from (coded[column.name] for column in part)
 
 
-def _coded(columns: Sequence[pl.Series]) -> tuple[NDArray[np.integer], Spellings]:
-    cells = pl.concat([c if c.dtype == pl.String else c.cast(pl.String) for c in columns])
-    categories = pl.Categories.random()
-    coded = cells.cast(pl.Categorical(categories))
-    words = pl.Series([*categories, None], dtype=pl.String)
-    return coded.to_physical().fill_null(len(words) - 1).to_numpy(), Spellings.of(words)
-
-
-def _tallied(name: str, codes: NDArray[np.integer], spellings: Spellings) -> Column:
-    tally = np.bincount(codes)
-    used = tally.nonzero()[0]
-    return Column(name, codes, spellings, used, tally[used])
+def _coded(columns: Sequence[pl.Series], threads: int | None) -> Iterator[Column]:
+    cells, length = pl.concat(columns), len(columns[0])
+    keys = cells.hash().to_numpy()
+    codes, distinct = _core.formats.number_cells(Task("Reading calls", threads), keys, length)
+    owners, places, tally = distinct.T
+    _, firsts, used = np.unique(keys[places], return_index=True, return_inverse=True)
+    spellings = Spellings.of(cells.gather(places[firsts]).cast(pl.String))
+    edges = pairwise(np.searchsorted(owners, np.arange(len(columns) + 1)).tolist())
+    for column, row, (start, end) in zip(columns, codes.reshape(-1, length), edges, strict=True):
+        yield Column(column.name, row, spellings, used[start:end], tally[start:end])
 
 
 def paired_calls(name: str, first: Column, second: Column) -> list[Calls] | None:
@@ -188,8 +199,8 @@ def paired_calls(name: str, first: Column, second: Column) -> list[Calls] | None
     alleles = [["" if w in _NO_ALLELE or w in _NO_CALL else w for w in side] for side in alleles]
     if not all(re.fullmatch(r"[ACGT]*|[A-Z]|\d+", word) for side in alleles for word in side):
         return None
-    left, right = (np.searchsorted(side.used, side.codes) for side in (first, second))
-    width = len(second.used)
-    both = _tallied(name, left * width + right, first.spellings)
-    pairs = [(alleles[0][code // width], alleles[1][code % width]) for code in both.used]
-    return both.split([pair if all(pair) else () for pair in pairs])
+    codes = first.codes * len(second.used) + second.codes
+    tally = np.bincount(codes, minlength=len(first.used) * len(second.used))
+    both = Column(name, codes, first.spellings, np.arange(len(tally)), tally)
+    pairs = zip(product(*alleles), tally, strict=True)
+    return both.split([pair if people and all(pair) else () for pair, people in pairs])

@@ -1,6 +1,5 @@
 """The columns of users' tables: finding them by name, and what their cells mean."""
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -14,12 +13,15 @@ _SEXES = {
     **dict.fromkeys(["1", "m", "male", "males", "man", "men", "true"], "male"),
     **dict.fromkeys(["2", "f", "female", "females", "woman", "women", "false"], "female"),
 }
+_PUNCTUATION = str.maketrans("", "", " \t\r\n\xa0#_.-")
+# A number with a sign, a unit or a grouping that only a person can read safely.
+_DRESSED_NUMBER = r"^[+\-(\p{Sc} ]*\d([\d\s.,'\u2019]*\d)?[ )%\-\p{Sc}]*$"
 _NO_SEX = ["0", "-1", "-9", "u", "unknown", "other", "missing"]
 
 
 def name_key(name: str) -> str:
     """`#IID` is `iid`, and `Sample ID` is `sample_id`."""
-    return re.sub(r"[\s#_.\-]", "", name).lower()
+    return name.translate(_PUNCTUATION).lower()
 
 
 def find_column(frame: pl.DataFrame, names: Iterable[str]) -> str | None:
@@ -101,7 +103,7 @@ def text(column: pl.Series) -> pl.Series:
         raise InputError(f"Column {column.name!r} holds {column.dtype}, not text or numbers.")
     if column.dtype.is_float():
         return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-    return column.cast(pl.String).str.strip_chars().replace("", None)
+    return column.cast(pl.String).str.strip_chars().str.normalize("NFC").replace("", None)
 
 
 def labels(column: pl.Series) -> pl.Series:
@@ -115,6 +117,10 @@ def numbers(column: pl.Series) -> pl.Series:
     if column.dtype.is_numeric() or column.dtype == pl.Boolean:
         return column.cast(pl.Float64).fill_nan(None)
     words = text(column)
+    plain = words.cast(pl.Float64, strict=False)
+    if plain.null_count() == words.null_count():
+        return plain.fill_nan(None)
+    words = words.str.replace("\u2212", "-", literal=True)
     with_comma = words.filter(words.str.contains(r"^[+\-]?\d*,\d+([eE][+\-]?\d+)?$"))
     # 1,234 may be a thousand or one; another cell, such as 0,5, has to show which.
     if not with_comma.str.contains(r"^[+\-]?[1-9]\d{0,2},\d{3}$").all():
@@ -125,7 +131,7 @@ def numbers(column: pl.Series) -> pl.Series:
 def covariate(column: pl.Series, origin: str, *, is_typed: bool) -> pl.Series:
     """Numbers, Booleans or levels. Where a table has types, a few numbered levels stay text."""
     if column.dtype.is_float():
-        return column.fill_nan(None)
+        return _finite(column.fill_nan(None), origin)
     words = labels(column)
     if column.dtype != pl.String:
         return column
@@ -137,7 +143,10 @@ def covariate(column: pl.Series, origin: str, *, is_typed: bool) -> pl.Series:
     variety = values.drop_nulls().n_unique()
     if len(strays):
         is_measure = 2 * len(strays) < len(known) and variety > min(10, len(known) // 2)
-        if is_measure or strays.str.contains(r"^[+\-]?\d+[,.][\d,.]*\d$").all():
+        is_dressed = strays.str.contains(_DRESSED_NUMBER).all() and (
+            variety or strays.n_unique() > min(FEW_LEVELS, len(known) // 2)
+        )
+        if is_measure or is_dressed:
             raise InputError(
                 f"{origin}: covariate {column.name!r} holds numbers, but also "
                 f"{examples(strays.unique(maintain_order=True))}. Write plain numbers, such as "
@@ -145,9 +154,15 @@ def covariate(column: pl.Series, origin: str, *, is_typed: bool) -> pl.Series:
             )
         return cells
     if not known.str.contains(r"^-?\d{1,15}$").all():
-        return values
+        return _finite(values, origin)
     is_levels = is_typed and variety <= FEW_LEVELS and len(known) == column.count() > 0
     return cells if is_levels else values.cast(pl.Int64)
+
+
+def _finite(values: pl.Series, origin: str) -> pl.Series:
+    if values.is_infinite().any():
+        raise InputError(f"{origin}: covariate {values.name!r} holds an infinite value. Write NA.")
+    return values
 
 
 def sexes(column: pl.Series, *, zero: str | None = None) -> pl.Series:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,6 +19,10 @@ from genoprofile.errors import InputError, examples
 
 PLINK_COLUMNS = ["pat", "mat", "sex", "phenotype"]
 _NEVER_GENOTYPES = {*PLINK_COLUMNS, *OUTCOME_NAMES, "gender", "fid", "mid", "y", "label", "target"}
+_NEVER_GENOTYPES |= {f"pc{number}" for number in range(1, 101)}
+_TEXT = (pl.String, pl.Null, pl.Categorical, pl.Enum)
+_DIGIT = re.compile(r"\d")
+_VARIANT = re.compile(r"(?i)(rs|snp_?|variant|chr)\d|\w+:\d|.*\d{5}")
 _HALF = re.compile(r"(.+?)[._ \-](a|allele_?)?([12ab])", re.IGNORECASE)
 _COUNTED = re.compile(r"(.+)_([^_()]+)(?:\(/([^()]+)\))?")
 _NUCLEOTIDES = re.compile(r".+_([ACGT]+|0)(\(/.+\))?")
@@ -48,6 +52,7 @@ def table_contents(
     """`named` are the columns that the user has another use for."""
     if frame.is_empty():
         raise InputError(f"{origin} has no rows, and so no genotypes.")
+    _refuse_other_rows(frame.to_series(0), origin)
     notes = []
     if sample_column(frame, origin, id_column) is None:
         ids = pl.DataFrame({"sample_id": numbered("sample", len(frame))})
@@ -60,17 +65,16 @@ def table_contents(
     reserved = _NEVER_GENOTYPES | {cells.name_key(str(name)) for name in named if name}
     candidates = [
         column
-        for column in frame
+        for column in frame.get_columns()
         if cells.name_key(column.name.partition("~")[0]) not in reserved
-        and (
-            column.dtype in (pl.String, pl.Null, pl.Categorical, pl.Enum)
-            or column.dtype.is_numeric()
-        )
+        and (column.dtype in _TEXT or column.dtype.is_numeric())
         and not (is_plink and column.name.endswith("_HET"))
     ]
-    found = (
-        _plink_calls(candidates, origin, threshold) if is_plink else _calls(candidates, threshold)
-    )
+    coded = coded_columns(candidates, threads)
+    if is_plink:
+        found = _plink_calls(coded, origin, threshold)
+    else:
+        found = _calls(coded, [column.name for column in candidates], origin, threshold)
     calls = _with_named_alleles([c for group in found.values() for c in group], is_plink)
     if not calls:
         raise InputError(
@@ -87,35 +91,50 @@ def table_contents(
         rows.add_calls(call.counts)
     source, lost = packed(rows, threshold)
     notes += lost
-    rest = pl.DataFrame([column for column in frame if column.name not in found])
+    rest = pl.DataFrame([column for column in frame.get_columns() if column.name not in found])
     if not is_plink:
         return Contents(source, samples, variants, rest, notes)
     samples = samples.with_columns(sex=cells.sexes(rest.to_series(2)))
     return Contents(source, samples, variants, rest[:, 4:], notes, rest.to_series(3))
 
 
+def _refuse_other_rows(first: pl.Series, origin: str) -> None:
+    """A row that is no person would be read as one."""
+    if first.dtype != pl.String:
+        return
+    if 2 * first.str.contains(r"^rs\d+$").sum() > len(first):
+        raise InputError(
+            f"{origin} has a row for each variant ({examples(first, 3)}), and a table needs a row "
+            "for each person. Transpose it."
+        )
+    if (last := first[-1]) and re.fullmatch(
+        r"(?i)\s*((grand )?totals?|sum|mean|average):?\s*", last
+    ):
+        raise InputError(f"{origin} ends with a row {last!r}, which is no person. Remove it.")
+
+
 def _plink_calls(
-    columns: Sequence[pl.Series], origin: str, threshold: float
+    columns: Iterable[Column], origin: str, threshold: float
 ) -> dict[str, list[Calls]]:
     found = {}
-    for column in coded_columns(columns):
+    for column in columns:
         if (calls := column.as_counts(threshold)) is None:
-            raise InputError(
-                f"{origin}: column {column.name!r} holds {column.stray()!r}, which is not a "
-                "count from 0 to 2."
-            )
+            raise column.refusal(column.strays()[0], origin)
         found[column.name] = [calls]
     return found
 
 
-def _calls(columns: Sequence[pl.Series], threshold: float) -> dict[str, list[Calls]]:
+def _calls(
+    columns: Iterable[Column], names: Sequence[str], origin: str, threshold: float
+) -> dict[str, list[Calls]]:
     """The variants of each genotype column, in the table's order."""
-    partners = _partners([column.name for column in columns])
+    partners = _partners(names)
     firsts = {first for first, _, _ in partners.values()}
     waiting: dict[str, Column] = {}
     lettered: dict[str, list[Calls]] = {}
     counted: dict[str, list[Calls]] = {}
-    for column in coded_columns(columns):
+    rejected = []
+    for column in columns:
         if column.name in firsts:
             waiting[column.name] = column
             continue
@@ -129,35 +148,44 @@ def _calls(columns: Sequence[pl.Series], threshold: float) -> dict[str, list[Cal
                 continue
         for single in singles:
             if (counts := single.as_counts(threshold)) is not None:
-                if counts.uncertain <= len(counts.counts) // 2:
+                is_called = counts.uncertain <= len(counts.counts) // 2
+                if is_called or _VARIANT.match(single.name):
                     counted[single.name] = [counts]
             elif letters := single.as_letters():
                 lettered[single.name] = letters
+            elif _DIGIT.search(single.name):
+                rejected.append(single)
     found = _likeliest(lettered, counted)
-    return {column.name: found[column.name] for column in columns if column.name in found}
+    for column in rejected:
+        _refuse_typo(column, origin, is_lettered=not found.keys().isdisjoint(lettered))
+    return {name: found[name] for name in names if name in found}
+
+
+def _refuse_typo(column: Column, origin: str, *, is_lettered: bool) -> None:
+    """One wrong cell must not cost a whole variant."""
+    strays, people = column.strays(is_lettered), len(column.codes)
+    is_named = re.fullmatch(r"(?i)(rs|snp_?)\d+", column.name)
+    if len(strays) and len(strays) <= (people // 2 if is_named else people // 50):
+        raise column.refusal(strays[0], origin)
 
 
 def _likeliest(
     lettered: dict[str, list[Calls]], counted: dict[str, list[Calls]]
 ) -> dict[str, list[Calls]]:
-    """A table writes its SNPs in one way, so a 0/1 `smoke` beside `AG` is no SNP.
+    """A table writes and names its SNPs in one way, so a 0/1 `smoke` beside `rs1` is no SNP.
 
-    Among counts, SNPs have digits in their names or all three genotypes, and `smoke` has neither.
+    In doubt a column goes unused, which is reported: a phenotype among the SNPs would be a leak.
     """
-    numbered_names = {name for name in counted if re.search(r"\d", name)}
-    blank = {name: calls for name, calls in counted.items() if calls[0].counts.max() < 0}
-    with_rsid = {name: calls for name, calls in counted.items() if re.match(r"(?i)rs\d", name)}
-    is_snp_like = any(re.search(r"\d", name) for name in lettered)
-    if lettered and (is_snp_like or len(lettered) >= len(numbered_names)):
-        return lettered | with_rsid | {n: c for n, c in blank.items() if n in numbered_names}
-    if 2 * len(numbered_names) <= len(counted):
-        return {name: calls for name, calls in counted.items() if not name.startswith("unnamed")}
-    return {
-        name: calls
-        for name, calls in counted.items()
-        if (name in numbered_names and not name.startswith("unnamed"))
-        or np.isin([0, 1, 2], calls[0].counts).all()
-    }
+    counted = {name: calls for name, calls in counted.items() if not name.startswith("unnamed")}
+    numbered = {name: calls for name, calls in counted.items() if _DIGIT.search(name)}
+    certain = {name: calls for name, calls in numbered.items() if _VARIANT.match(name)}
+    if lettered and (any(map(_DIGIT.search, lettered)) or len(lettered) >= len(numbered)):
+        blank = {name: calls for name, calls in numbered.items() if calls[0].counts.max() < 0}
+        return lettered | certain | blank
+    if 2 * len(certain) >= max(1, len(counted)):
+        others = ((name, calls) for name, calls in numbered.items() if name not in certain)
+        return certain | {n: c for n, c in others if np.isin([0, 1, 2], c[0].counts).all()}
+    return numbered if 2 * len(numbered) > len(counted) else counted
 
 
 def _partners(names: Sequence[str]) -> dict[str, tuple[str, str, bool]]:
@@ -178,7 +206,9 @@ def _are_alleles(first: Column, second: Column) -> bool:
     words = {word for column in (first, second) for word in column.words()}
     if any(word.isalpha() and word not in ("NA", "NAN", "N") for word in words):
         return all(len(word) == 1 or word == "NA" or not word.isalpha() for word in words)
-    zeros = [column.spellings.dosages[column.codes] == 0 for column in (first, second)]
+    zeros = [
+        (column.spellings.dosages[column.used] == 0)[column.codes] for column in (first, second)
+    ]
     is_small = all(word in "01234" or not word.isdigit() for word in words)
     return is_small and np.array_equal(*zeros) and 2 * zeros[0].sum() < len(zeros[0])
 

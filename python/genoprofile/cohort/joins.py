@@ -5,7 +5,7 @@ from typing import Self
 
 import polars as pl
 
-from genoprofile.cohort.cells import find_column, named_column, text
+from genoprofile.cohort.cells import find_column, name_key, named_column, text
 from genoprofile.display import counted
 from genoprofile.errors import InputError, examples
 
@@ -33,15 +33,19 @@ class People:
                 f"{origin} has no column of sample IDs; its header has {examples(frame.columns)}. "
                 "Name that column IID or sample_id, or pass id_column= (--id-column)."
             )
-        family = find_column(frame.drop(pl.selectors.by_name(sample)), FAMILY_NAMES)
+        family = find_column(frame, (n for n in FAMILY_NAMES if name_key(n) != name_key(sample)))
         ids = pl.DataFrame({"sample_id": text(frame[sample])}).with_columns(
             family_id=pl.lit(None, pl.String) if family is None else text(frame[family])
         )
-        rest = [column for column in frame if column.name not in (sample, family)]
-        return cls(ids, pl.DataFrame(rest), origin)
+        rest = frame.clone()
+        for name in filter(None, (sample, family)):
+            rest.drop_in_place(name)
+        return cls(ids, rest, origin)
 
     def rows_for(self, samples: pl.DataFrame) -> tuple[pl.Series, list[str]]:
         """For each sample its row here, or null; and notes on whom either side lacks."""
+        if self.ids.is_empty():
+            raise InputError(f"{self.origin} has a header and no rows.")
         refuse_duplicates(self.ids, self.origin)
         ours, theirs = _spellings(samples), _spellings(self.ids)
         best, clash = pl.Series([None] * len(samples), dtype=pl.UInt32), None

@@ -17,6 +17,7 @@ from genoprofile.io.tables import decoding, existing, read_lines
 
 FAM_COLUMNS = ["FID", "IID", "PAT", "MAT", "SEX", "PHENOTYPE"]
 BIM_COLUMNS = ["chrom", "variant_id", "centimorgans", "pos", "effect_allele", "other_allele"]
+_LOOSE_TAB = r"\t[\t ]| \t|^\s|\s$"
 SAMPLE_MAJOR_MAGIC = BED_MAGIC[:2] + b"\0"
 TRANSPOSED_CELLS = 1 << 26
 
@@ -32,16 +33,19 @@ def split_fields(lines: pl.DataFrame, names: list[str], path: Path) -> pl.DataFr
     """The leading fields of each line. Further fields are ignored."""
     text, width = lines["line"], len(names)
     fields = text.str.split("\t")
-    # Tabs alone are the rule, and splitting on them is far faster than a pattern.
-    is_tabbed = (fields.list.len() == width).all() and not text.str.contains("\t\t|^\t|\t$| ").any()
+    if lines.is_empty():
+        raise InputError(f"{path} is empty.")
+    # Tabs are the rule, are far faster to split on than a pattern, and let an ID hold a space.
+    is_tabbed = (fields.list.len() >= width).all() and not text.str.contains(_LOOSE_TAB).any()
     if not is_tabbed:
         fields = text.str.extract_all(r"\S+")
     lengths = fields.list.len()
-    if len(odd := ((lengths < width) | (lengths != lengths.first())).arg_true()):
+    usual = max(width, lengths.mode().sort()[0])
+    if len(odd := (lengths != usual).arg_true()):
         row = odd[0]
         raise InputError(
             f"{path}, line {lines['number'][row]}: {lengths[row]} fields, where "
-            f"{max(width, lengths[0])} are needed: {text[row][:80]!r}."
+            f"{usual} are needed: {text[row][:80]!r}."
         )
     columns = {name: fields.list.get(place) for place, name in enumerate(names)}
     return pl.DataFrame(columns)
@@ -61,8 +65,6 @@ def with_positions(table: pl.DataFrame, lines: pl.DataFrame, path: Path) -> pl.D
 
 
 def read_bim(lines: pl.DataFrame, path: Path) -> pl.DataFrame:
-    if lines.is_empty():
-        raise InputError(f"{path} has no variants.")
     return with_positions(split_fields(lines, BIM_COLUMNS, path), lines, path).drop("centimorgans")
 
 

@@ -14,11 +14,13 @@ import polars as pl
 
 from genoprofile.cohort.cells import as_frame, distinct_names, text
 from genoprofile.errors import InputError, ResourceError
+from genoprofile.runtime import require_memory
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 SEPARATORS = ["\t", ";", ",", "|", " "]
 HEAD_ROWS = 60
 HEAD_COLUMNS = 40
+CELL_BYTES = 24
 _QUOTED = r'"[^"]*"'
 
 
@@ -91,20 +93,17 @@ def parse_table(lines: pl.DataFrame, path: Path, *, pad: bool = False) -> pl.Dat
     if pad:
         first, width = 0, lines["line"][0].count(separator) + 1
     lines = lines[first:]
+    require_memory(CELL_BYTES * width * len(lines), f"Reading {path} as a table")
     body = lines["line"]
     if separator == " ":
         body, separator = body.str.extract_all(rf"{_QUOTED}|\S+").list.join("\t"), "\t"
     elif separator == ";":
-        for _ in range(2):  # neighbouring cells share a separator
-            body = body.str.replace_all(
-                r'((?:^|;)[ "]*[+\-]?\d+),(\d+[\deE+\- "]*(?:;|$))', "$1.$2"
-            )
+        body = _with_decimal_points(body, lines["number"], path)
     if body.str.contains(' "', literal=True).any():
         body = body.str.replace_all(rf'{re.escape(separator)} +"', f'{separator}"')
     if pad and separator == "\t":
         body = body.str.replace_all('"', "", literal=True)  # free text may leave one open
-    if not pad:
-        body = _squared(body, lines["number"], separator, width, path)
+    body = _squared(body, lines["number"], separator, width, path, pad)
     with decoding(path, "a table"):
         cells = pl.read_csv(
             body.str.join("\n").cast(pl.Binary).item(),
@@ -113,6 +112,23 @@ def parse_table(lines: pl.DataFrame, path: Path, *, pad: bool = False) -> pl.Dat
             infer_schema=False,
         )
     return _below_header(cells, path)
+
+
+def _with_decimal_points(body: pl.Series, numbers: pl.Series, path: Path) -> pl.Series:
+    """Of a table with semicolons, whose numbers may have decimal commas."""
+    comma, grouped = r"([+\-]?\d+),(\d+[\deE+\-]*)", r"-?[1-9]\d{0,2}\.\d{3}"
+    start, end = r'((?:^|;)[ "]*)', r'([ "]*(?:;|$))'
+    if not body.str.contains(start + comma + end).any():
+        return body
+    cells = body.str.extract(f"{start}({grouped}){end}", 2)
+    if len(rows := cells.is_not_null().arg_true()):
+        raise InputError(
+            f"{path}, line {numbers[rows[0]]}: beside decimal commas, the point in {cells[rows[0]]} "
+            "may mark thousands or a fraction. Save the table without thousands separators."
+        )
+    for _ in range(2):  # neighbouring cells share a separator
+        body = body.str.replace_all(start + comma + end, "${1}${2}.${3}${4}")
+    return body
 
 
 def _fields(line: str, separator: str) -> list[str]:
@@ -148,7 +164,7 @@ def _width(line: str, separator: str) -> int:
 
 
 def _squared(
-    body: pl.Series, numbers: pl.Series, separator: str, width: int, path: Path
+    body: pl.Series, numbers: pl.Series, separator: str, width: int, path: Path, pad: bool
 ) -> pl.Series:
     """Refuses ragged rows, whose cells may have shifted, unless they only end in separators."""
     rows = body
@@ -159,10 +175,10 @@ def _squared(
             raise InputError(f"{path}, line {line}: a quotation mark is never closed.")
         numbers = numbers.filter(~is_open.shift(fill_value=False))
         rows = body.str.join("\n").str.replace_all(_QUOTED, "q").str.split("\n").explode()
-    widths = (
-        rows.str.len_bytes() - rows.str.replace_all(separator, "", literal=True).str.len_bytes() + 1
-    )
-    if len(widths) > 1 and widths[0] == width - 1 and (widths[1:] == width).all():
+    widths = pl.Series([row.count(separator) + 1 for row in rows])
+    if pad:
+        widths = widths.clip(widths[0])
+    if not pad and len(widths) > 1 and widths[0] == width - 1 and (widths[1:] == width).all():
         is_trailing = rows[1:].str.strip_chars_end(" ").str.ends_with(separator).all()
         header = body[0] + separator if is_trailing else separator + body[0]
         return pl.concat([pl.Series([header]), body[1:]])

@@ -23,7 +23,7 @@ FOUND = [
 ]  # fmt: skip
 LOST = [
     "absent", "other alleles", "several candidates", "strand unknown", "counted allele unknown",
-    "cannot be scored",
+    "no calls", "cannot be scored",
 ]  # fmt: skip
 STATUSES = [*FOUND, *LOST]
 _STATUS_OF_FIT = {
@@ -61,7 +61,7 @@ class Match(Summarized):
                 f"{self._report()} The least coverage allowed is {min_coverage:g}: lower "
                 "min_coverage= (--min-coverage) to score all the same."
             )
-        if self.causes or (self.index < 0).any():
+        if self.causes or self.coverage < 1 - 1e-12:
             warn(self._report())
 
     def _report(self) -> str:
@@ -118,6 +118,11 @@ def match(
     status = pairing.status[:count]
     if "usable" in wanted:
         status[~wanted["usable"].to_numpy()] = STATUSES.index("cannot be scored")
+    if len(cohort.samples) >= strand.FEWEST_CALLS:
+        rows = np.flatnonzero(status < len(FOUND))
+        status[_uncalled(cohort.genotypes, pairing.index, rows, threads)] = STATUSES.index(
+            "no calls"
+        )
     is_found = status < len(FOUND)
     index = np.where(is_found, pairing.index[:count], ABSENT)
     swapped = pairing.swapped[:count] & is_found
@@ -134,6 +139,16 @@ def match(
     coverage = 1.0 if is_found.all() else float(shares[is_found].sum())
     genotypes = cohort.genotypes.take_variants(index, swapped)
     return Match(index, swapped, genotypes, table, coverage, tuple(pairing.causes))
+
+
+def _uncalled(
+    genotypes: Genotypes, index: NDArray[np.int64], rows: NDArray[np.intp], threads: int | None
+) -> NDArray[np.intp]:
+    """The rows whose variants failed in everyone. The first few people clear nearly all others."""
+    for people in (genotypes.take_samples(np.arange(min(64, genotypes.shape[0]))), genotypes):
+        if len(rows):
+            rows = rows[people.take_variants(index[rows]).counts(threads)[:, 3] == people.shape[0]]
+    return rows
 
 
 def _identical(tables: list[pl.DataFrame], present: pl.DataFrame) -> _Pairing | None:

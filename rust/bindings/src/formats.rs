@@ -10,7 +10,7 @@ pub mod formats {
     use pyo3::prelude::*;
     use pyo3::types::PyBytes;
 
-    use crate::arrays::Vector;
+    use crate::arrays::{Matrix, Vector, matrix};
     use crate::genotypes::genotypes::Source;
     use crate::job::{Task, python_error, run};
 
@@ -31,6 +31,23 @@ pub mod formats {
         threshold: f32,
     ) -> PyResult<Vector<'py, i8>> {
         Ok(calls::from_dosages(dosages.as_slice()?, threshold).into_pyarray(dosages.py()))
+    }
+
+    /// Each cell's code, and for each distinct cell its column, its first place and its count.
+    #[pyfunction]
+    fn number_cells<'py>(
+        task: &Task<'py>,
+        keys: PyReadonlyArray1<'_, u64>,
+        length: usize,
+    ) -> PyResult<(Vector<'py, u32>, Matrix<'py, i64>)> {
+        let keys = keys.as_slice()?;
+        let (codes, columns) = run(task, |_| Ok(core::number_cells(keys, length)))?;
+        let rows = columns.iter().enumerate().flat_map(|(column, found)| {
+            found.iter().flat_map(move |cell| [column, cell.first, cell.count].map(|n| n as i64))
+        });
+        let rows: Vec<_> = rows.collect();
+        let shape = [rows.len() / 3, 3];
+        Ok((codes.into_pyarray(task.py()), matrix(task.py(), rows, shape)))
     }
 
     #[pyclass]

@@ -61,7 +61,8 @@ impl Gaps {
             }
         });
         let lost: &[f64] = cast_slice(&lost);
-        let entry = |row: usize, at: usize| -lost[(at / LANES * (size + 1) + row) * LANES + at % LANES];
+        let entry =
+            |row: usize, at: usize| -lost[(at / LANES * (size + 1) + row) * LANES + at % LANES];
         let mut information = vec![0.0; size * size];
         for (row, entries) in information.chunks_mut(size).enumerate() {
             entries.iter_mut().enumerate().for_each(|(at, value)| *value = entry(row, at));

@@ -32,7 +32,7 @@ pub fn parse(
     };
     let is_typed = if field == Field::Genotype { values.kind <= 3 } else { values.kind == FLOAT };
     require!(is_typed, "GT must be stored as integers, and GP and DS as real numbers.");
-    let (alleles, width) = (site.alleles.len(), values.bytes.len() / calls.len());
+    let (alleles, width) = (site.allele_numbers(), values.bytes.len() / calls.len());
     sites.add(&site, calls, |alternate, calls| {
         if values.kind == 1 && width == 2 && alleles < 60 {
             let (pairs, most, wanted) =

@@ -2,6 +2,7 @@
 
 mod binary;
 pub mod calls;
+mod cells;
 mod header;
 mod rows;
 mod sites;
@@ -9,5 +10,6 @@ mod stream;
 mod text;
 mod vcf;
 
+pub use cells::{Distinct, number_cells};
 pub use rows::{Rows, pack_by_sample, pack_by_variant};
 pub use vcf::{Vcf, read_vcf};

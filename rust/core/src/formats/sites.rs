@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use super::Rows;
-use super::calls::{from_dosage, from_probabilities};
+use super::calls::{HALF, from_dosage, from_probabilities};
 use super::rows::reserve;
 use crate::genotypes::MISSING;
 use crate::{Result, require};
@@ -46,6 +46,13 @@ pub struct Site<'a> {
     pub alleles: Vec<&'a [u8]>,
 }
 
+impl Site<'_> {
+    /// How many alleles calls may refer to. Valid files have `0/1` where no alternate is named.
+    pub fn allele_numbers(&self) -> usize {
+        self.alleles.len().max(2)
+    }
+}
+
 pub struct Sites {
     pub rows: Rows,
     /// A line for each variant: chromosome, position, ID, alternate and reference, between tabs.
@@ -75,8 +82,12 @@ impl Sites {
             let is_allele = is_word(allele) && allele != b"." && !allele.contains(&b',');
             require!(is_allele, "{} is not an allele.", shown(allele));
         }
-        for alternate in 1..site.alleles.len().max(2) {
+        for alternate in 1..site.allele_numbers() {
             read(alternate, calls)?;
+            if site.alleles.len() == 1 {
+                // The call is of an allele that the record does not name.
+                calls.iter_mut().filter(|call| **call > 0).for_each(|call| *call = HALF);
+            }
             self.rows.push(calls)?;
             let counted = site.alleles.get(alternate).copied().unwrap_or(b".");
             let words = [site.id, counted, site.alleles[0]];
@@ -112,7 +123,7 @@ pub fn from_numbers(
     alternate: usize,
     threshold: f32,
 ) -> Option<i8> {
-    let (alleles, most) = (alleles.max(2), if field == Field::Dosage { 2.01 } else { 1.01 });
+    let most = if field == Field::Dosage { 2.01 } else { 1.01 };
     if values.iter().all(|value| value.is_nan()) {
         Some(MISSING)
     } else if values.iter().any(|&value| value < 0.0 || value > most) {

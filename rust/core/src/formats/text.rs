@@ -49,8 +49,8 @@ pub fn parse(
         sites.skipped += 1;
         return Ok(());
     };
-    let record = Record { cells, field, place, alleles: alleles.len(), threshold };
     let site = Site { chrom, position, id, alleles };
+    let record = Record { cells, field, place, alleles: site.allele_numbers(), threshold };
     sites.add(&site, calls, |alternate, calls| record.read(alternate, calls, &header.samples))
 }
 

@@ -64,13 +64,14 @@ pub fn read_vcf(file: impl Read + Send, threshold: f32, job: &Job) -> Result<Vcf
         }
         (buffer, next, start) = (next, buffer, 0);
     }
-    if let last @ [_, ..] = next.bytes() {
-        let is_whole = !parser.header.is_binary && text::is_whole_without_end(last);
-        require!(is_whole, "the file is truncated: its last record has no end.");
+    let (last, truncated) = (next.bytes(), "the file is truncated: its last record has no end.");
+    if !last.is_empty() {
+        require!(!parser.header.is_binary, "{truncated}");
         parser.add(&[last])?;
     }
     let Sites { rows, table, skipped } = parser.sites;
     require!(!table.is_empty(), "the file has no genotypes: no record has GT, GP or DS values.");
+    require!(text::is_whole_without_end(last), "{truncated}");
     Ok(Vcf { samples: parser.header.samples, variants: table, rows, skipped })
 }
 

@@ -264,7 +264,9 @@ mod tests {
 
     #[test]
     fn counts_match_a_plain_tally() {
-        for (samples, variants, missing) in [(1, 3, 0.0), (264, 300, 0.0), (513, 530, 0.1), (70_001, 17, 0.0)] {
+        for (samples, variants, missing) in
+            [(1, 3, 0.0), (264, 300, 0.0), (513, 530, 0.1), (70_001, 17, 0.0)]
+        {
             let mut rows = random_counts(samples, variants, missing, 3);
             rows[1] = vec![2; samples];
             let people: Vec<u32> = (0..samples as u32).filter(|person| person % 29 != 1).collect();

@@ -17,7 +17,11 @@ pub(super) const STAGE_VARIANTS: usize = STAGE * Line::BITS;
 pub(super) type Stretch = [[Line; STAGE]; 2];
 
 /// For each stage of the variants, each person's calls.
-pub(super) fn transposed(view: &View, variants: Range<usize>, job: &Job) -> Result<Vec<Vec<Stretch>>> {
+pub(super) fn transposed(
+    view: &View,
+    variants: Range<usize>,
+    job: &Job,
+) -> Result<Vec<Vec<Stretch>>> {
     let firsts = variants.clone().into_par_iter().step_by(STAGE_VARIANTS);
     let stages = firsts.map_init(Planes::default, |planes, first| {
         let mut people = memory::zeroed::<Stretch>(view.samples())?;
