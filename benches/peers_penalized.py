@@ -15,9 +15,8 @@ from pathlib import Path
 import numpy as np
 
 import genoprofile as gp
-from harness import RSCRIPT, THREADS, WORKLOADS, print_table, run, workload
+from harness import RSCRIPT, THREADS, measure, print_table, workload
 
-WORKLOADS["wide"] = "6250 420000 --seed 5"
 METHODS = {
     "lasso": gp.PenalizedRegression(),
     "lasso, triple coding": gp.PenalizedRegression(coding="triple"),
@@ -53,13 +52,6 @@ def fit_here(name: str, job: str) -> None:
     print(json.dumps({"seconds": seconds, "auc": auc, "variants": len(model.variants)}))
 
 
-def measure(command: list[object], **environment: str) -> dict[str, float]:
-    if (result := run(command, **environment)) is None:
-        return {}
-    line = next(line for line in result.output.splitlines() if line.startswith('{"seconds"'))
-    return {**json.loads(line), "memory": result.private_mb}
-
-
 def bigstatsr(name: str) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as folder:
         script = Path(folder, "fit.R")
@@ -81,6 +73,7 @@ def compare(name: str, with_peer: bool) -> list[dict[str, object]]:
             "peer": (peer and peer_name) or None,
             "peer s": peer.get("seconds"),
             "our s": ours["seconds"],
+            "AVX2 s": avx2["seconds"],
             "ratio": peer["seconds"] / ours["seconds"] if peer else None,
             "AVX2 ratio": peer["seconds"] / avx2["seconds"] if peer else None,
             "private MB": ours["memory"],

@@ -1,6 +1,7 @@
 import os
 import shutil
 import subprocess
+from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
@@ -143,7 +144,7 @@ def test_the_model_is_the_mean_of_each_folds_optimum(coding):
     terms, deviations, design, is_case = parts(cohort, coding)
     training = Training.of(cohort)
     folds, inputs = training.folds(10, 0).astype(np.uint32), Inputs.of(training, coding == "triple")
-    solutions, _, _ = _core.penalized.fit_averaged(Task(""), inputs, folds, [1.0])
+    solutions, _, _ = _core.penalized.fit_averaged(Task(""), inputs, folds, [1.0], False)
     model = gp.PenalizedRegression(coding=coding).fit(cohort)
     counts = np.where(cohort.to_numpy() < 0, np.nan, cohort.to_numpy())
     kinds = [counts, np.minimum(counts, 1), np.maximum(counts - 1, 0)][: terms.shape[1] // 2500]
@@ -179,6 +180,19 @@ def test_small_and_wide_cohorts(shape):
         assert gp.evaluate(model, fresh).auc > 0.7
 
 
+def test_a_tall_view_in_any_order_meets_the_optimality_conditions():
+    whole = awkward("covariates", 7000, 60)
+    rows = np.flatnonzero(np.arange(7000) % 7)
+    method = gp.PenalizedRegression(penalty=0.002)
+    for cohort in (whole.take_samples(rows), whole.take_samples(rows[::-1])):
+        terms, deviations, _, is_case = parts(cohort)
+        model = method.fit(cohort)
+        standardised = weights_in_order(model, cohort) * deviations
+        assert (
+            violation(gradients(terms, is_case, scores(model, cohort)), standardised, 0.002) < 1e-6
+        )
+
+
 def test_triple_coding_finds_what_counts_cannot():
     rng = np.random.default_rng(0)
     counts = random_counts(1500, 30, maf=(0.5, 0.5))
@@ -197,6 +211,22 @@ def test_the_alpha_with_the_lowest_loss_wins():
     assert model.alphas["alpha"].to_list() == [0.01, 1, 0.2]
     assert model.alpha == model.alphas.sort("held_out_loss")["alpha"][0] == 1
     assert model.variants.equals(gp.PenalizedRegression().fit(cohort).variants)
+
+
+@pytest.mark.parametrize(("causal", "effect"), [(3, 1.2), (300, 0.15)])
+def test_auto_moves_toward_ridge_only_while_that_gains(causal, effect):
+    cohort, method = (
+        additive_cohort(500, 300, causal=causal, effect=effect),
+        gp.PenalizedRegression(alpha="auto"),
+    )
+    model = method.fit(cohort)
+    every = gp.PenalizedRegression(alpha=[1, 0.2, 0.04, 0.008]).fit(cohort)
+    assert model.variants.equals(every.variants)
+    assert (model.alpha == 1, len(model.alphas)) == ((True, 2) if causal == 3 else (False, 4))
+    assert method.for_study(cohort) == (method, None)
+    cheaper, note = method.for_study(SimpleNamespace(shape=(15_000, 280_000)))
+    assert cheaper.alpha == (1, 0.2)
+    assert "0.2" in note
 
 
 def test_the_listed_weights_give_the_scores():
@@ -265,6 +295,7 @@ def test_penalty_factors_by_name():
         ({"alpha": []}, "alpha"),
         ({"alpha": "1"}, "alpha"),
         ({"alpha": [0.5, 1], "penalty": 0.1}, "one alpha"),
+        ({"alpha": "auto", "penalty": 0.1}, "one alpha"),
         ({"coding": "dominant"}, "coding"),
         ({"penalty": 0}, "penalty"),
         ({"folds": 1}, "folds"),

@@ -95,6 +95,12 @@ def test_generave_with_k_of_one_is_the_lasso():
     assert set(sharper.variants["variant_id"]) < set(lasso.variants["variant_id"])
 
 
+@pytest.mark.parametrize("b", [1, 1e3, 1e6])
+def test_strong_variants_survive_a_start_that_separates_the_classes(b):
+    cohort = additive_cohort(200, 2000, effect=2)
+    assert set(rows_of(gp.GeneRaVE(k=0, b=b).fit(cohort), cohort)) >= {0, 1, 2, 3}
+
+
 def test_generave_on_the_published_example(data):
     cohort = gp.read(data / "AUCRF" / "exampleData.bed")
     selected, causal = set(gp.GeneRaVE().fit(cohort).variants["variant_id"]), range(1, 11)

@@ -1,7 +1,7 @@
 """The lasso and elastic net, with the penalty chosen by cross-model selection and averaging."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -9,12 +9,16 @@ import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
 from genoprofile import _core, checks
+from genoprofile.cohort import Cohort
 from genoprofile.errors import InputError, examples, warn
 from genoprofile.methods.base import Fitted, Method, Training
 from genoprofile.methods.weights import Inputs, Weights
 from genoprofile.models.model import Chart
 from genoprofile.runtime import Task
 
+AUTO_ALPHAS = (1.0, 0.2, 0.04, 0.008)
+# Past this many genotypes, the last two keep too many variants to be fitted again and again.
+MOST_GENOTYPES_FOR_RIDGE = 10**9
 LEAST_ALPHA = 1e-4
 LEAST_PENALTY, MOST_PENALTY = 1e-8, 1e8
 LEAST_FACTOR, MOST_FACTOR = 1e-6, 1e12
@@ -36,21 +40,24 @@ class PenalizedRegression(Method):
     """Logistic regression on all variants at once, under a penalty that leaves most at zero.
 
     alpha: the lasso's share of the penalty, the rest being ridge; or several to choose from.
+        "auto" moves from the lasso toward ridge for as long as the held-out loss falls.
     coding: "triple" offers dominant and recessive terms beside each allele count.
     penalty: fixes lambda. By default each of `folds` folds chooses one; their fits are averaged.
     penalty_factors: multiply the penalty of each variant; 0 leaves it unpenalised. Give one for
         each variant in order, or a frame of `variant_id` and `penalty_factor`, and the rest get 1.
     """
 
-    alpha: float | Sequence[float] = 1.0
+    alpha: float | Sequence[float] | Literal["auto"] = 1.0
     coding: Literal["additive", "triple"] = "additive"
     penalty: float | None = None
     penalty_factors: ArrayLike | pl.DataFrame | None = None
     folds: int = 10
 
     def _check(self) -> None:
-        if not self._alphas:
-            raise InputError("alpha must be a number, or a list of at least one.")
+        if not self._alphas or isinstance(self._alphas[0], str):
+            raise InputError(
+                f'alpha must be a number, a list of numbers or "auto", not {self.alpha!r}.'
+            )
         for alpha in self._alphas:
             checks.number("alpha", alpha, LEAST_ALPHA, 1)
         checks.one_of("coding", self.coding, ("additive", "triple"))
@@ -63,9 +70,21 @@ class PenalizedRegression(Method):
             _factor_values(self.penalty_factors)
 
     @property
+    def _is_auto(self) -> bool:
+        return isinstance(self.alpha, str) and self.alpha == "auto"
+
+    @property
     def _alphas(self) -> list[Any]:
+        if self._is_auto:
+            return list(AUTO_ALPHAS)
         alpha: Any = self.alpha.tolist() if isinstance(self.alpha, np.ndarray) else self.alpha
         return list(alpha) if isinstance(alpha, list | tuple) else [alpha]
+
+    def for_study(self, cohort: Cohort) -> tuple[Method | None, str | None]:
+        if self._is_auto and cohort.shape[0] * cohort.shape[1] > MOST_GENOTYPES_FOR_RIDGE:
+            note = f"For the size of this cohort, alpha went no lower than {AUTO_ALPHAS[1]}."
+            return replace(self, alpha=AUTO_ALPHAS[:2]), note
+        return self, None
 
     def _fit(self, training: Training) -> Fitted:
         triple, alphas = self.coding == "triple", [float(alpha) for alpha in self._alphas]
@@ -78,13 +97,17 @@ class PenalizedRegression(Method):
             return Weights.mean_of([solution], triple).fitted(training, details, [], [note])
 
         folds = training.folds(self.folds, self.seed).astype(np.uint32)
-        solutions, chosen, points = _core.penalized.fit_averaged(task, inputs, folds, alphas)
+        solutions, chosen, points = _core.penalized.fit_averaged(
+            task, inputs, folds, alphas, self._is_auto
+        )
         curves = pl.DataFrame(points, CURVE_SCHEMA, orient="row").with_columns(pl.col("fold") + 1)
         summary = (
             curves.filter("best")
             .group_by("alpha", maintain_order=True)
             .agg(pl.col("penalty").log().mean().exp(), pl.mean("variants", "held_out_loss"))
-            .with_columns(alpha=pl.Series(alphas))
+            .with_columns(
+                pl.col("alpha").replace_strict(dict(enumerate(alphas)), return_dtype=pl.Float64)
+            )
         )
         penalty = summary["penalty"][chosen]
         curve = curves.filter(pl.col("alpha") == chosen).drop("alpha")

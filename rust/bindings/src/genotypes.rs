@@ -35,13 +35,6 @@ pub mod genotypes {
                 .map_err(python_error)
         }
 
-        #[staticmethod]
-        fn pack(task: &Task<'_>, counts: PyReadonlyArray2<'_, i8>) -> PyResult<Self> {
-            let counts = counts.as_array();
-            let count = |sample, variant| counts[[sample, variant]];
-            run(task, |_| core::Source::pack(counts.nrows(), counts.ncols(), count)).map(Self::from)
-        }
-
         #[getter]
         fn samples(&self) -> usize {
             self.0.samples()

@@ -73,9 +73,11 @@ pub mod penalized {
         inputs: Inputs<'_>,
         folds: PyReadonlyArray1<'_, u32>,
         alphas: Vec<f64>,
+        while_gaining: bool,
     ) -> PyResult<(Vec<Solution<'py>>, usize, Vec<Point>)> {
         let folds = folds.as_slice()?;
-        let found = inputs.run(task, |problem| path::fit_averaged(problem, folds, &alphas))?;
+        let found = inputs
+            .run(task, |problem| path::fit_averaged(problem, folds, &alphas, while_gaining))?;
         let mut points = Vec::new();
         for (alpha, curves) in found.curves.iter().enumerate() {
             for (fold, curve) in curves.iter().enumerate() {

@@ -4,9 +4,8 @@ use std::fs::File;
 use std::path::Path;
 
 use memmap2::Mmap;
-use rayon::prelude::*;
 
-use crate::{Error, Result, memory, require};
+use crate::{Error, Result, require};
 
 pub const BED_MAGIC: [u8; 3] = [0x6c, 0x1b, 0x01];
 
@@ -63,31 +62,6 @@ impl Source {
             rows.len()
         );
         Ok(Self { bytes: Bytes::Owned(rows), samples, variants })
-    }
-
-    /// Packs `count(sample, variant)`.
-    pub fn pack(
-        samples: usize,
-        variants: usize,
-        count: impl Fn(usize, usize) -> i8 + Sync,
-    ) -> Result<Self> {
-        // Bands of variants keep the reads of a sample-major matrix within a few cache lines.
-        const BAND: usize = 64;
-        let width = row_bytes(samples);
-        let mut rows = memory::zeroed::<u8>(width * variants)?;
-        rows.par_chunks_mut(width.max(1) * BAND).enumerate().for_each(|(band, rows)| {
-            for first in (0..width).step_by(BAND) {
-                for (row, variant) in rows.chunks_mut(width).zip(band * BAND..) {
-                    for (byte, place) in row[first..].iter_mut().zip(first..first + BAND) {
-                        let code = |slot: usize| {
-                            bed_code(count((4 * place + slot).min(samples - 1), variant))
-                        };
-                        *byte = code(0) | code(1) << 2 | code(2) << 4 | code(3) << 6;
-                    }
-                }
-            }
-        });
-        Self::from_rows(rows, samples, variants)
     }
 
     pub fn samples(&self) -> usize {

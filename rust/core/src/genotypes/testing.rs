@@ -2,7 +2,7 @@
 
 use rand::RngExt;
 
-use super::{MISSING, Source, View};
+use super::{MISSING, Source, View, bed_code};
 use crate::random::stream;
 
 /// Sample counts on each side of a word, a vector and a 16-bit counter.
@@ -22,7 +22,13 @@ pub fn random_counts(samples: usize, variants: usize, missing: f64, seed: u64) -
     (0..variants).map(|_| variant()).collect()
 }
 
+pub fn source_of(counts: &[Vec<i8>]) -> Source {
+    // The padding is left as ones and zeros, which no reader may count.
+    let byte = |calls: &[i8]| calls.iter().rfold(0b10, |byte, &call| byte << 2 | bed_code(call));
+    let rows = counts.iter().flat_map(|row| row.chunks(4).map(byte)).collect();
+    Source::from_rows(rows, counts[0].len(), counts.len()).unwrap()
+}
+
 pub fn view_of(counts: &[Vec<i8>]) -> View {
-    let source = Source::pack(counts[0].len(), counts.len(), |sample, row| counts[row][sample]);
-    View::whole(source.unwrap())
+    View::whole(source_of(counts))
 }

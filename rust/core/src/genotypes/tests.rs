@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use rand::RngExt;
 
-use super::testing::{EDGE_SIZES, random_counts};
+use super::testing::{EDGE_SIZES, random_counts, source_of};
 use super::{MISSING, Planes, Source, VariantRef, View};
 use crate::Job;
 use crate::random::stream;
@@ -30,7 +30,7 @@ fn selections(samples: usize) -> Vec<Vec<u32>> {
 fn every_selection_decodes_to_its_counts() {
     for samples in EDGE_SIZES.into_iter().chain([512, 1024]) {
         let counts = random_counts(samples, 2, 0.1, 1);
-        let source = Arc::new(Source::pack(samples, 2, |sample, row| counts[row][sample]).unwrap());
+        let source = Arc::new(source_of(&counts));
         let stored = |row, flipped| VariantRef::Stored { source: 0, row, flipped };
         let variants = [stored(1, false), VariantRef::Absent, stored(0, true), stored(0, false)];
         let flipped = counts[0].iter().map(|&count| if count < 0 { count } else { 2 - count });

@@ -1,6 +1,7 @@
 //! The solver on a working set: Newton steps, each found by accelerated coordinate descent.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use super::cluster::{Cluster, MOST_MEMBERS, Member, Quadratic};
 use super::lanes::Values;
@@ -17,6 +18,8 @@ const MEMORY: usize = 5;
 const STALE: f64 = 0.5;
 /// A step that moves no log odds further than this needs no line search.
 const SAFE_STEP: f64 = 0.2;
+/// A step that moves some log odds further than this may have overshot badly.
+const LONG_STEP: f64 = 2.0;
 /// A precision, on the summed log-likelihood, that only keeps a separating covariate finite.
 const COVARIATE_RIDGE: f64 = 1e-4;
 /// A new term is compared with this many working terms on each side, within `REACH` variants.
@@ -33,7 +36,8 @@ pub struct Descent<'a> {
     /// The coefficients of the intercept and covariates, now and when last committed.
     dense: Vec<f64>,
     dense_committed: Vec<f64>,
-    dense_information: Vec<f64>,
+    /// Their information, factored unless rounding has made it singular, and its trace.
+    dense_information: (Option<Arc<Cholesky>>, f64),
     clusters: Vec<Cluster>,
     /// The cluster of each working term.
     homes: BTreeMap<usize, usize>,
@@ -52,7 +56,7 @@ impl<'a> Descent<'a> {
         let mut descent = Self {
             dense: vec![0.0; problem.dense.len()],
             dense_committed: vec![0.0; problem.dense.len()],
-            dense_information: Vec::new(),
+            dense_information: (None, 0.0),
             clusters: Vec::new(),
             homes: BTreeMap::new(),
             quadratic: Quadratic { weights: zeros.clone(), total_weight: 0.0, residuals },
@@ -169,10 +173,14 @@ impl<'a> Descent<'a> {
         Ok(())
     }
 
-    /// A single sweep, which gains but does not converge. Returns the worst violation that it found.
+    /// A single sweep, unless it goes too far for the quadratic to be trusted. Returns the worst
+    /// violation that it found.
     pub fn improve(&mut self, tolerance: f64) -> Result<f64> {
-        let violation = self.sweep(tolerance)?;
+        let (violation, before) = (self.sweep(tolerance)?, self.log_odds.clone());
         self.refresh(STALE)?;
+        if self.log_odds.farthest_from(&before) > LONG_STEP {
+            self.solve(tolerance)?;
+        }
         Ok(violation)
     }
 
@@ -199,7 +207,9 @@ impl<'a> Descent<'a> {
             entries[row] = entries[row] * (1.0 + 1e-6) + self.dense_ridge(row);
         }
         self.quadratic.total_weight = weights.dot(&dense[0]);
-        (self.quadratic.weights, self.dense_information) = (weights, information);
+        self.quadratic.weights = weights;
+        let trace = information.iter().step_by(dense.len() + 1).sum();
+        self.dense_information = (Cholesky::new(&information, dense.len()).map(Arc::new), trace);
         self.weighed_at.clone_from(&self.log_odds);
         self.clusters.iter_mut().for_each(Cluster::forget_gram);
     }
@@ -235,13 +245,10 @@ impl<'a> Descent<'a> {
         };
         let mut step: Vec<f64> = self.problem.dense.iter().enumerate().map(gradient).collect();
         let mut worst = step.iter().fold(0f64, |worst, gradient| worst.max(gradient.abs()));
-        match Cholesky::new(&self.dense_information, step.len()) {
-            Some(information) => information.solve(&mut step),
-            // The trace bounds the curvature of a matrix that rounding has made singular.
-            None => {
-                let trace: f64 = self.dense_information.iter().step_by(step.len() + 1).sum();
-                step.iter_mut().for_each(|step| *step /= trace);
-            }
+        match &self.dense_information {
+            (Some(information), _) => information.solve(&mut step),
+            // The trace bounds the curvature in every direction.
+            (None, trace) => step.iter_mut().for_each(|step| *step /= trace),
         }
         let shift = self.shift(&step)?;
         self.quadratic.residuals.add(-1.0, &shift.times(&self.quadratic.weights));

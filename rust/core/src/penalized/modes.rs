@@ -35,7 +35,7 @@ fn climb(descent: &mut Descent, prior: Prior, d: f64, samples: f64, tolerance: f
             descent.dismiss_idle();
         }
         if is_far {
-            is_far = descent.improve(tolerance)? > ALONG_PATH * d / samples
+            is_far = descent.improve(tolerance.max(change / 10.0))? > ALONG_PATH * d / samples
                 && round < ROUGH_REWEIGHTINGS;
             continue;
         }

@@ -62,8 +62,13 @@ pub struct Averaged {
     pub solutions: Vec<Solution>,
 }
 
-/// `labels` gives each sample's fold.
-pub fn fit_averaged(problem: &Problem, labels: &[u32], alphas: &[f64]) -> Result<Averaged> {
+/// `labels` gives each sample's fold. `while_gaining` stops at the first alpha that is no better.
+pub fn fit_averaged(
+    problem: &Problem,
+    labels: &[u32],
+    alphas: &[f64],
+    while_gaining: bool,
+) -> Result<Averaged> {
     crate::require!(!alphas.is_empty(), "an alpha is needed");
     let folds = Fold::all(problem, labels)?;
     let (mut curves, mut chosen, mut lowest, mut winners) =
@@ -71,10 +76,12 @@ pub fn fit_averaged(problem: &Problem, labels: &[u32], alphas: &[f64]) -> Result
     for (index, &alpha) in alphas.iter().enumerate() {
         let (walkers, found) = walk_to_best(problem, &folds, alpha)?;
         let loss: f64 = found.iter().map(|curve| curve.points[curve.best].held_out_loss).sum();
+        curves.push(found);
         if loss < lowest {
             (chosen, lowest, winners) = (index, loss, walkers);
+        } else if while_gaining {
+            break;
         }
-        curves.push(found);
     }
     walker::certify(&mut winners, AVERAGED)?;
     let solutions = winners.iter().map(|walker| walker.descent.solution()).collect();
