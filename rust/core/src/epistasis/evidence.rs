@@ -1,44 +1,12 @@
 //! What a set's cells are worth: their evidence, and the area under their optimal ROC curve.
 
-use super::Classes;
-use super::partition::Partition;
+use super::partition::{Cell, Partition};
+use super::{Classes, total};
 
 /// The weights, in people, that the prior on a cell's case probability may have.
 const STRENGTHS: [f64; 4] = [2.0, 8.0, 32.0, 64.0];
-
-/// One log likelihood for each strength.
-pub type ByStrength = [f64; 4];
-
-/// A stratum's beta-binomial likelihood, as tables of logs of rising factorials.
-pub struct Prior {
-    pub controls: Vec<ByStrength>,
-    pub cases: Vec<ByStrength>,
-    pub people: Vec<ByStrength>,
-}
-
-impl Prior {
-    fn new([controls, cases]: Classes) -> Self {
-        let people = controls + cases;
-        let rising = |count: u32| {
-            let share = f64::from(count) / f64::from(people);
-            let mut sums = vec![[0.0; 4]];
-            for done in 0..count as usize {
-                let next = |s: usize| sums[done][s] + (STRENGTHS[s] * share + done as f64).ln();
-                sums.push(std::array::from_fn(next));
-            }
-            sums
-        };
-        Self { controls: rising(controls), cases: rising(cases), people: rising(people) }
-    }
-
-    fn add(&self, [controls, cases]: Classes, sums: &mut ByStrength) {
-        let (controls, cases) = (controls as usize, cases as usize);
-        for (s, sum) in sums.iter_mut().enumerate() {
-            *sum += self.controls[controls][s] + self.cases[cases][s];
-            *sum -= self.people[controls + cases][s];
-        }
-    }
-}
+/// Products are folded into their logarithms well before they overflow.
+const LARGE: f64 = 1e250;
 
 #[derive(Clone, Copy)]
 pub struct Assessment {
@@ -50,44 +18,74 @@ pub struct Assessment {
     pub people: usize,
 }
 
-/// Permuting outcomes within strata changes none of this.
-pub struct Evidence {
-    pub priors: Vec<Prior>,
-    variants: usize,
+/// For each strength, a product of very many factors.
+struct Product {
+    logs: [f64; 4],
+    rest: [f64; 4],
 }
 
-impl Evidence {
-    pub fn new(everyone: &Partition, variants: usize) -> Self {
-        let sizes = everyone.strata.iter().map(|s| s.cells.first().map(|cell| cell.classes()));
-        Self { priors: sizes.map(|size| Prior::new(size.unwrap_or_default())).collect(), variants }
-    }
+impl Product {
+    const ONE: Self = Self { logs: [0.0; 4], rest: [1.0; 4] };
 
-    /// The evidence of the `order` variants that made a partition, and the best strength.
-    pub fn of(&self, partition: &Partition, order: usize) -> (f64, f64) {
-        let (mut apart, mut together) = ([0.0; 4], [0.0; 4]);
-        for (stratum, prior) in partition.strata.iter().zip(&self.priors) {
-            let mut margin = [0; 2];
-            for classes in stratum.cells.iter().map(|cell| cell.classes()) {
-                prior.add(classes, &mut apart);
-                margin = [margin[0] + classes[0], margin[1] + classes[1]];
+    /// Multiplies by s (s + step) (s + 2 step) ..., with `count` factors.
+    fn rise(&mut self, count: u32, step: f64) {
+        let mut rest = self.rest;
+        for done in 0..count {
+            rest = std::array::from_fn(|s| rest[s] * (STRENGTHS[s] + f64::from(done) * step));
+            if rest[3] > LARGE {
+                (self.logs, rest) = (Self { rest, ..*self }.ln(), Self::ONE.rest);
             }
-            prior.add(margin, &mut together);
         }
-        let best = apart.iter().position(|&sum| sum == highest(&apart)).unwrap_or(0);
-        (apart[best] - highest(&together) - ln_choose(self.variants, order), STRENGTHS[best])
+        self.rest = rest;
     }
 
-    pub fn assess(&self, partition: &Partition, order: usize) -> Assessment {
-        let (evidence, strength) = self.of(partition, order);
-        let cells = partition.strata.iter().flat_map(|stratum| &stratum.cells);
-        let mut cells: Vec<_> = cells.map(|cell| RankedCell::new(cell.classes())).collect();
-        let (auc, people) = (optimal_auc(&mut cells), partition.size());
-        Assessment { evidence, strength, auc, cells: cells.len(), people }
+    fn ln(&self) -> [f64; 4] {
+        std::array::from_fn(|s| self.logs[s] + self.rest[s].ln())
     }
 }
 
-pub fn highest(sums: &ByStrength) -> f64 {
-    sums[0].max(sums[1]).max(sums[2].max(sums[3]))
+/// The log Bayes factor of some cells, each with its expected numbers, and the best strength:
+/// a beta prior centred on each cell's expected case share, against exactly that share.
+fn bayes_factor(cells: impl Iterator<Item = (Classes, [f64; 2])>) -> (f64, f64) {
+    let (mut above, mut below) = (Product::ONE, Product::ONE);
+    for ([controls, cases], expected) in cells {
+        let people = controls + cases;
+        above.rise(controls, f64::from(people) / expected[0]);
+        above.rise(cases, f64::from(people) / expected[1]);
+        below.rise(people, 1.0);
+    }
+    let (above, below) = (above.ln(), below.ln());
+    let factors = (0..4).map(|s| (above[s] - below[s], STRENGTHS[s]));
+    factors.max_by(|a, b| a.0.total_cmp(&b.0)).expect("there are strengths")
+}
+
+/// The evidence of the `order` variants, among `variants`, that made a partition, and the best
+/// strength. A cell is pooled over the strata, which only say how many cases to expect in it:
+/// kept apart, they would cut the cells too fine for a set of four or five to be found.
+pub fn evidence(partition: &Partition, order: usize, variants: usize) -> (f64, f64) {
+    let mut margins = vec![[0; 2]; partition.strata()];
+    for cell in &partition.cells {
+        margins[cell.stratum] = total([margins[cell.stratum], cell.classes()]);
+    }
+    let shares: Vec<[f64; 2]> =
+        margins.iter().map(|&[a, b]| [a, b].map(|n| f64::from(n) / f64::from(a + b))).collect();
+    let pooled = partition.by_genotypes().map(|cells| {
+        let expected = |class: usize| {
+            cells.iter().map(|cell| cell.size() as f64 * shares[cell.stratum][class]).sum()
+        };
+        (total(cells.iter().map(Cell::classes)), [0, 1].map(expected))
+    });
+    let ((apart, strength), everyone) = (bayes_factor(pooled), total(margins));
+    let (together, _) = bayes_factor([(everyone, everyone.map(f64::from))].into_iter());
+    (apart - together - ln_choose(variants, order), strength)
+}
+
+/// The AUC, unlike the evidence, keeps the strata apart.
+pub fn assess(partition: &Partition, order: usize, variants: usize) -> Assessment {
+    let (evidence, strength) = evidence(partition, order, variants);
+    let mut cells: Vec<_> = partition.cells.iter().map(|c| RankedCell::new(c.classes())).collect();
+    let (auc, people) = (optimal_auc(&mut cells), partition.size());
+    Assessment { evidence, strength, auc, cells: cells.len(), people }
 }
 
 pub fn ln_choose(variants: usize, order: usize) -> f64 {

@@ -9,6 +9,7 @@ mod evidence;
 mod lanes;
 mod partition;
 mod scan;
+mod screen;
 mod search;
 mod significance;
 mod starts;
@@ -26,6 +27,10 @@ pub type Set = Vec<u32>;
 
 /// The controls and the cases of one cell.
 type Classes = [u32; 2];
+
+fn total(cells: impl IntoIterator<Item = Classes>) -> Classes {
+    cells.into_iter().fold([0; 2], |sum, cell| [sum[0] + cell[0], sum[1] + cell[1]])
+}
 
 fn with(set: &[u32], variant: usize) -> Set {
     let mut larger = [set, &[variant as u32]].concat();

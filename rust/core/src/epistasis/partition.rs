@@ -15,6 +15,7 @@ const VECTOR: usize = 16;
 pub struct Cell {
     /// The genotypes as digits in base 3, the first variant's highest.
     pub genotypes: u32,
+    pub stratum: usize,
     people: [Range<u32>; 2],
 }
 
@@ -22,19 +23,18 @@ impl Cell {
     pub fn classes(&self) -> Classes {
         [0, 1].map(|class| self.people[class].len() as u32)
     }
-}
 
-#[derive(Clone, Default)]
-pub struct Stratum {
-    /// Only the occupied ones.
-    pub cells: Vec<Cell>,
-    /// The controls and the cases who are in no cell, for a missing call.
-    pub lost: [Vec<u32>; 2],
+    pub fn size(&self) -> usize {
+        self.people[0].len() + self.people[1].len()
+    }
 }
 
 #[derive(Clone)]
 pub struct Partition {
-    pub strata: Vec<Stratum>,
+    /// Only the occupied ones, by genotypes and then by stratum.
+    pub cells: Vec<Cell>,
+    /// For each stratum, the controls and the cases who are in no cell, for a missing call.
+    pub lost: Vec<[Vec<u32>; 2]>,
     people: Vec<u32>,
 }
 
@@ -56,14 +56,23 @@ impl Partition {
         for (person, (&case, &stratum)) in is_case.iter().zip(strata).enumerate() {
             members[stratum as usize][usize::from(case)].push(person as u32);
         }
-        let mut whole = Self { strata: vec![Stratum::default(); count], people: Vec::new() };
+        let mut whole = Self { cells: vec![], lost: vec![Default::default(); count], people: vec![] };
         for (stratum, [controls, cases]) in members.iter().enumerate() {
             if !controls.is_empty() && !cases.is_empty() {
                 let people = [whole.append(controls), whole.append(cases)];
-                whole.strata[stratum].cells.push(Cell { genotypes: 0, people });
+                whole.cells.push(Cell { genotypes: 0, stratum, people });
             }
         }
         whole
+    }
+
+    pub fn strata(&self) -> usize {
+        self.lost.len()
+    }
+
+    /// For each occupied combination of genotypes, its cells in the strata.
+    pub fn by_genotypes(&self) -> impl Iterator<Item = &[Cell]> {
+        self.cells.chunk_by(|a, b| a.genotypes == b.genotypes)
     }
 
     pub fn people(&self, cell: &Cell, class: usize) -> &[u32] {
@@ -94,31 +103,29 @@ impl Partition {
             *key = person << 2 | u32::from(calls[person as usize]);
         }
         let (mut people, mut top) = (vec![0; self.size() + VECTOR], 0);
-        let mut strata = Vec::with_capacity(self.strata.len());
-        for stratum in &self.strata {
-            let mut cells = Vec::with_capacity(3 * stratum.cells.len());
-            let mut lost = stratum.lost.clone();
-            for cell in &stratum.cells {
-                for copies in 0..3 {
+        let mut cells = Vec::with_capacity(3 * self.cells.len());
+        for coarser in self.by_genotypes() {
+            for copies in 0..3 {
+                for cell in coarser {
                     let middle = pick(simd, keys, &cell.people[0], copies, &mut people, top);
                     let end = pick(simd, keys, &cell.people[1], copies, &mut people, middle);
                     if end > top {
                         let genotypes = 3 * cell.genotypes + copies;
-                        cells.push(Cell { genotypes, people: [top..middle, middle..end] });
+                        cells.push(Cell { genotypes, people: [top..middle, middle..end], ..*cell });
                     }
                     top = end;
                 }
-                for (lost, among) in lost.iter_mut().zip(&cell.people) {
-                    if scratch.has_missing {
-                        let end = pick(simd, keys, among, MISSING, &mut people, top);
-                        lost.extend_from_slice(&people[top as usize..end as usize]);
-                    }
-                }
             }
-            strata.push(Stratum { cells, lost });
+        }
+        let mut lost = self.lost.clone();
+        for cell in if scratch.has_missing { &self.cells[..] } else { &[] } {
+            for (lost, among) in lost[cell.stratum].iter_mut().zip(&cell.people) {
+                let end = pick(simd, keys, among, MISSING, &mut people, top);
+                lost.extend_from_slice(&people[top as usize..end as usize]);
+            }
         }
         people.truncate(top as usize);
-        Self { strata, people }
+        Self { cells, lost, people }
     }
 
     fn append(&mut self, people: &[u32]) -> Range<u32> {

@@ -60,9 +60,13 @@ pub fn scan(
                 }
                 thresholds = *shared;
             }
+            // A base without a call leaves the tables of the block before.
+            if block.partition.size() == 0 {
+                return;
+            }
             let lanes = block.lanes.clone();
             tables.occupied.clear();
-            block.tables(|_, part, table| tables.keep(part, table, &lanes));
+            block.tables(|part, table| tables.keep(part, table, &lanes));
             for lane in vectorized!(simd => tables.promising(simd, test, &lanes, &thresholds)) {
                 let cells = tables.cells(lane);
                 let (df, people) = (test.df(&cells), cells.as_flattened().iter().sum());
@@ -118,7 +122,7 @@ impl Tables {
 
     fn keep(&mut self, part: Part, table: &Table, lanes: &Range<usize>) {
         let mut place = self.tables.len() - 1;
-        if let Part::Cell { genotypes } = part {
+        if let Some(genotypes) = part.genotypes {
             place = genotypes as usize;
             self.occupied.push(place);
         }
@@ -234,7 +238,7 @@ pub fn retest(
     let hits = sets.into_par_iter().map_init(Scratch::default, |scratch, set| {
         let partition = everyone.split(view, &set, scratch)?;
         let (mut cells, mut rows) = (vec![[0; 2]; 3usize.pow(set.len() as u32)], Vec::new());
-        for cell in &partition.strata[0].cells {
+        for cell in &partition.cells {
             cells[cell.genotypes as usize] = cell.classes();
             for (class, classes) in [[1, 0], [0, 1]].into_iter().enumerate() {
                 rows.extend(partition.people(cell, class).iter().map(|&person| Row {
@@ -244,7 +248,7 @@ pub fn retest(
                 }));
             }
         }
-        let shift = baseline[0] - log_odds(everyone.strata[0].cells[0].classes());
+        let shift = baseline[0] - log_odds(everyone.cells[0].classes());
         let mut effects: Vec<f64> = cells.iter().map(|&cell| log_odds(cell) + shift).collect();
         effects.extend(&baseline[1..]);
         let full = maximize(&rows, &mut effects);

@@ -6,7 +6,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::Set;
-use super::evidence::{Assessment, Evidence};
+use super::evidence::{self, Assessment, evidence};
 use super::partition::{Partition, Scratch};
 use super::starts::{self, Starts};
 use super::step::{Criterion, step};
@@ -63,9 +63,8 @@ pub fn search(
     job: &Job,
 ) -> Result<Findings> {
     let (everyone, tiles) = (everyone(view, is_case, strata)?, tiles(view, job)?);
-    let evidence = Evidence::new(&everyone, view.variants());
     let sweep = Sweep::new(view, &tiles, everyone, job)?;
-    let mut search = Search::new(&sweep, &evidence);
+    let mut search = Search::new(&sweep);
     let starts = starts::starts(&sweep, options)?;
     let paths = search.walk(&starts, options)?;
     let kept = search.prune(&paths)?;
@@ -77,7 +76,7 @@ pub fn search(
 
     let assess = |set: &Set| {
         let partition = sweep.everyone.split(view, set, &mut Scratch::default())?;
-        job.check().map(|()| evidence.assess(&partition, set.len()))
+        job.check().map(|()| evidence::assess(&partition, set.len(), view.variants()))
     };
     let found = |set: Set| {
         let losses = smaller(&set).map(|less| search.known[&set] - search.known[&less]).collect();
@@ -102,19 +101,18 @@ pub fn permuted_best(
     (seed, permutations): (u64, Range<u64>),
     job: &Job,
 ) -> Result<Vec<f64>> {
-    let evidence = Evidence::new(&everyone(view, is_case, strata)?, view.variants());
-    let tiles = tiles(view, job)?;
+    let (everyone, tiles) = (everyone(view, is_case, strata)?, tiles(view, job)?);
     let best = |&index: &u64| {
         let donors = permutation_within(strata, &mut stream(seed, "optimal AUC", index));
         let is_case: Vec<bool> = donors.iter().map(|&donor| is_case[donor as usize]).collect();
         let sweep = Sweep::new(view, &tiles, Partition::new(&is_case, strata), job)?;
-        let mut search = Search::new(&sweep, &evidence);
+        let mut search = Search::new(&sweep);
         let paths = search.walk(&starts::starts(&sweep, options)?, options)?;
         Ok(search.prune(&paths)?.first().map_or(0.0, |set| search.known[set]))
     };
     // A thread that waits takes up other work, so only rounds can bound the searches in memory.
     let indices: Vec<u64> = permutations.collect();
-    let each = tiles.len() * evidence.priors.len() * size_of::<Table>();
+    let each = tiles.len() * everyone.strata() * size_of::<Table>();
     let rounds = indices.chunks((ROUND_BYTES / each).clamp(1, rayon::current_num_threads()));
     let rounds = rounds.map(|round| round.par_iter().map(best).collect());
     Ok(rounds.collect::<Result<Vec<Vec<f64>>>>()?.concat())
@@ -126,7 +124,7 @@ pub fn assess(view: &View, is_case: &[bool], strata: &[u32], set: &[u32]) -> Res
     require!(are_variants && set.len() <= MAX_ORDER.min(view.variants()), "not a set of variants");
     let everyone = everyone(view, is_case, strata)?;
     let partition = everyone.split(view, set, &mut Scratch::default())?;
-    Ok(Evidence::new(&everyone, view.variants()).assess(&partition, set.len()))
+    Ok(evidence::assess(&partition, set.len(), view.variants()))
 }
 
 /// The set without each of its variants in turn.
@@ -136,21 +134,21 @@ fn smaller(set: &[u32]) -> impl Iterator<Item = Set> {
 
 struct Search<'a> {
     sweep: &'a Sweep<'a>,
-    evidence: &'a Evidence,
     /// The evidence of every set met so far.
     known: BTreeMap<Set, f64>,
 }
 
 impl<'a> Search<'a> {
-    fn new(sweep: &'a Sweep<'a>, evidence: &'a Evidence) -> Self {
-        Self { sweep, evidence, known: BTreeMap::from([(Set::new(), 0.0)]) }
+    fn new(sweep: &'a Sweep<'a>) -> Self {
+        Self { sweep, known: BTreeMap::from([(Set::new(), 0.0)]) }
     }
 
     fn learn(&mut self, sets: impl Iterator<Item = Set>) -> Result<()> {
         let new: BTreeSet<Set> = sets.filter(|set| !self.known.contains_key(set)).collect();
         let Sweep { view, job, everyone, .. } = self.sweep;
         let learnt = new.into_par_iter().map_init(Scratch::default, |scratch, set| {
-            let (evidence, _) = self.evidence.of(&everyone.split(view, &set, scratch)?, set.len());
+            let partition = everyone.split(view, &set, scratch)?;
+            let (evidence, _) = evidence(&partition, set.len(), view.variants());
             job.check().map(|()| (set, evidence))
         });
         self.known.append(&mut learnt.collect::<Result<_>>()?);
@@ -167,10 +165,13 @@ impl<'a> Search<'a> {
             tips.extend(starts.sets.get(order - 1).into_iter().flatten().cloned());
             tips.sort_unstable();
             tips.dedup();
-            let steps = step(self.sweep, self.evidence, options.criterion, &starts.varies, &tips)?;
-            let mut steps: Vec<_> =
-                tips.into_iter().zip(steps).filter_map(|(from, to)| Some((from, to?))).collect();
-            self.learn(steps.iter().map(|(_, to)| to.clone()))?;
+            let offers = step(self.sweep, options.criterion, &starts.varies, &tips)?;
+            self.learn(offers.iter().flatten().cloned())?;
+            let best = |(from, offers): (Set, Vec<Set>)| {
+                let to = offers.into_iter().min_by(|a, b| self.known[b].total_cmp(&self.known[a]));
+                Some((from, to?))
+            };
+            let mut steps: Vec<_> = tips.into_iter().zip(offers).filter_map(best).collect();
             steps.sort_by(|a, b| self.known[&b.1].total_cmp(&self.known[&a.1]));
             let goes_on = |&(rank, (from, to)): &(usize, &(Set, Set))| {
                 rank < options.starts.div_ceil(2) || self.known[to] > self.known[from]

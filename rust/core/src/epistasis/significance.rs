@@ -1,7 +1,7 @@
 //! The two likelihood-ratio tests of a table of cells, and their p-values.
 
-use super::Classes;
 use super::deviance::{Row, maximize};
+use super::{Classes, total};
 use crate::association::chi_square::neg_log10_p;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -46,7 +46,7 @@ impl Test {
     }
 
     pub(super) fn statistic(self, cells: &[Classes]) -> f64 {
-        let all = cells.iter().fold([0; 2], |sum, cell| [sum[0] + cell[0], sum[1] + cell[1]]);
+        let all = total(cells.iter().copied());
         let null = match self {
             Self::Joint => own_rate(all),
             Self::Interaction => {

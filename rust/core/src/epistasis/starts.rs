@@ -1,28 +1,21 @@
 //! Where the paths begin: the most promising sets of one to four variants.
 //!
-//! Millions of sets are ranked here, so by a normal approximation of the evidence, which needs no
-//! table and runs on whole vectors. A set is credited only with what its significant subsets do
-//! not explain; otherwise one strong variant, with any partner at all, would fill every list.
+//! A set is credited only with what its significant subsets do not explain; otherwise one strong
+//! variant, with any partner at all, would fill every list.
 
-use fearless_simd::{f32x16, prelude::*};
 use rayon::prelude::*;
 
 use super::best::Best;
 use super::evidence::ln_choose;
-use super::lanes::{called, classes, ln};
-use super::sweep::{BATCH, Base, Block, Part, Sweep, Table, exhaust};
+use super::screen::Screen;
+use super::sweep::{BATCH, Base, Sweep, exhaust};
 use super::{Options, Set, with};
-use crate::kernels::tables::{GROUP, TILE, groups};
-use crate::{Result, vectorized};
+use crate::Result;
 
 const HIGHEST_ORDER: usize = 4;
-/// The prior's weight, in people.
-const STRENGTH: f32 = 32.0;
 /// The significant sets of each order that are discounted from larger ones.
 const MOST_KNOWN: usize = 200;
 const MOST_SPARE: usize = 500;
-
-type Lanes = [[f32; GROUP]; TILE / GROUP];
 
 pub struct Starts {
     /// The best sets of each order, from single variants up.
@@ -71,7 +64,7 @@ pub fn starts(sweep: &Sweep, options: &Options) -> Result<Starts> {
                 ranked.sort_unstable();
                 let batch: Vec<_> =
                     ranked.drain(..).map(|v| Base { variants: v, from: 0 }).collect();
-                let size = count.div_ceil(rayon::current_num_threads()).clamp(1, BATCH);
+                let size = count.div_ceil(2 * rayon::current_num_threads()).clamp(1, BATCH);
                 batch.par_chunks(size).try_for_each(rank)?;
             }
         }
@@ -87,10 +80,11 @@ pub fn starts(sweep: &Sweep, options: &Options) -> Result<Starts> {
 /// Each variant's score, and whether it has two genotypes or more.
 fn singles(sweep: &Sweep) -> Result<(Vec<f32>, Vec<bool>)> {
     let (mut scores, mut varies) = (Vec::new(), vec![false; sweep.variants()]);
+    let mut screen = Screen::new(sweep);
     sweep.run(&[Base { variants: vec![], from: 0 }], |block| {
-        scores.extend_from_slice(&score(block).as_flattened()[block.lanes.clone()]);
+        scores.extend_from_slice(screen.scores(block));
         let varies = &mut varies[block.first..][block.lanes.clone()];
-        block.tables(|_, _, [controls, cases]| {
+        block.tables(|_, [controls, cases]| {
             for (lane, varies) in varies.iter_mut().enumerate() {
                 let is_seen = |&c: &usize| controls[c].lanes()[lane] + cases[c].lanes()[lane] > 0;
                 *varies |= (0..3).filter(is_seen).count() > 1;
@@ -125,18 +119,17 @@ impl Known {
 
 fn rank(sweep: &Sweep, known: &Known, batch: &[Base], best: &Best<()>) -> Result<()> {
     let discounts: Vec<_> = batch.iter().map(|base| known.discounts(&base.variants)).collect();
+    let mut screen = Screen::new(sweep);
     sweep.run(batch, |block| {
-        let (mut scores, (always, particular)) = (score(block), &discounts[block.base]);
-        let scores = scores.as_flattened_mut();
+        let (scores, (always, particular)) = (screen.scores(block), &discounts[block.base]);
+        let (first, floor) = (block.first + block.lanes.start, best.floor());
         for &(variant, discount) in particular {
-            if let Some(score) = scores.get_mut(variant.wrapping_sub(block.first)) {
+            if let Some(score) = scores.get_mut(variant.wrapping_sub(first)) {
                 *score -= discount;
             }
         }
-        let (first, floor) = (block.first + block.lanes.start, best.floor());
-        let (scores, singles) = (&mut scores[block.lanes.clone()], &known.singles[first..]);
         let mut any_passes = false;
-        for (score, single) in scores.iter_mut().zip(singles) {
+        for (score, single) in scores.iter_mut().zip(&known.singles[first..]) {
             *score -= single + always;
             any_passes |= *score >= floor as f32;
         }
@@ -148,56 +141,4 @@ fn rank(sweep: &Sweep, known: &Known, batch: &[Base], best: &Best<()>) -> Result
             }
         }
     })
-}
-
-/// About the log Bayes factor of the base with each lane's variant.
-fn score(block: &mut Block) -> Lanes {
-    let mut sums = Sums::default();
-    let groups = groups(&block.lanes);
-    block.tables(|_, part, table| {
-        vectorized!(simd => for group in groups.clone() {
-            match part {
-                Part::Margin => sums.begin_stratum(simd, table, group),
-                Part::Cell { .. } => sums.add_cells(simd, table, group),
-            }
-        });
-    });
-    sums.scores
-}
-
-#[derive(Default)]
-struct Sums {
-    scores: Lanes,
-    /// Of the present stratum, among the people with every call.
-    case_shares: Lanes,
-    precisions: Lanes,
-}
-
-impl Sums {
-    #[inline(always)]
-    fn begin_stratum<S: Simd>(&mut self, simd: S, margin: &Table, group: usize) {
-        let [controls, cases] = called(simd, margin, group);
-        let people = (controls + cases).max(1.0);
-        (cases / people).store_array(&mut self.case_shares[group]);
-        (people * people / (controls * cases).max(1.0)).store_array(&mut self.precisions[group]);
-        let score = f32x16::load_array_ref(simd, &self.scores[group]);
-        (score + ln(people * (1.0 / STRENGTH) + 1.0) * 0.5).store_array(&mut self.scores[group]);
-    }
-
-    #[inline(always)]
-    fn add_cells<S: Simd>(&mut self, simd: S, table: &Table, group: usize) {
-        let share = f32x16::load_array_ref(simd, &self.case_shares[group]);
-        // The three fractions are summed over their common denominator.
-        let (mut fit, mut spread) = (f32x16::splat(simd, 0.0), f32x16::splat(simd, 1.0));
-        for copies in 0..3 {
-            let [controls, cases] = classes(simd, table, copies, group);
-            let excess = cases - share * (controls + cases);
-            let widening = (controls + cases) * (1.0 / STRENGTH) + 1.0;
-            (fit, spread) = (fit * widening + excess * excess * spread, spread * widening);
-        }
-        let precision = f32x16::load_array_ref(simd, &self.precisions[group]) * (1.0 / STRENGTH);
-        let score = f32x16::load_array_ref(simd, &self.scores[group]);
-        (score + (fit / spread * precision - ln(spread)) * 0.5)
-            .store_array(&mut self.scores[group]);
-    }
 }

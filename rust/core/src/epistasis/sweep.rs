@@ -6,13 +6,13 @@ use bytemuck::Zeroable;
 use rayon::prelude::*;
 
 use super::Set;
-use super::partition::{Partition, Scratch};
+use super::partition::{Cell, Partition, Scratch};
 use crate::genotypes::View;
 use crate::kernels::tables::{Counts, TILE, Tile, groups};
 use crate::{Job, Result, memory, vectorized};
 
 /// This many bases meet one tile while it is in the cache.
-pub const BATCH: usize = 16;
+pub const BATCH: usize = 48;
 
 /// Controls and cases by copies, for each lane.
 pub type Table = [[Counts; 3]; 2];
@@ -43,16 +43,19 @@ pub struct Block<'a> {
     pub partition: &'a Partition,
     tile: &'a Tile,
     totals: &'a [Table],
-    scratch: &'a mut [Table; 2],
+    /// One table for each stratum, and one more.
+    scratch: &'a mut [Table],
 }
 
+/// One stratum's share of a cell, or of the margin, which is the sum of all cells.
 #[derive(Clone, Copy)]
-pub enum Part {
-    /// The sum of a stratum's cells, which comes before them.
-    Margin,
-    Cell {
-        genotypes: u32,
-    },
+pub struct Part {
+    /// `None` for the margin.
+    pub genotypes: Option<u32>,
+    pub stratum: usize,
+    /// Among the shares of this cell.
+    pub is_first: bool,
+    pub is_last: bool,
 }
 
 impl<'a> Sweep<'a> {
@@ -62,14 +65,12 @@ impl<'a> Sweep<'a> {
         everyone: Partition,
         job: &'a Job,
     ) -> Result<Self> {
-        let strata = everyone.strata.len();
+        let strata = everyone.strata();
         let mut totals: Vec<Table> = memory::zeroed(tiles.len() * strata)?;
         totals.par_chunks_mut(strata).zip(tiles).try_for_each(|(tables, tile)| {
-            for (table, stratum) in tables.iter_mut().zip(&everyone.strata) {
-                if let Some(cell) = stratum.cells.first() {
-                    let people = [0, 1].map(|class| everyone.people(cell, class));
-                    count(tile, people, &(0..TILE), table);
-                }
+            for cell in &everyone.cells {
+                let people = [0, 1].map(|class| everyone.people(cell, class));
+                count(tile, people, &(0..TILE), &mut tables[cell.stratum]);
             }
             job.check()
         })?;
@@ -83,8 +84,8 @@ impl<'a> Sweep<'a> {
     /// Visits every block of a batch of bases, on this thread, tile after tile.
     pub fn run(&self, batch: &[Base], mut visit: impl FnMut(&mut Block)) -> Result<()> {
         let partitions = self.partitions(batch)?;
-        let mut scratch = Box::new([Table::zeroed(); 2]);
-        let totals = self.totals.chunks(self.everyone.strata.len());
+        let mut scratch = vec![Table::zeroed(); self.everyone.strata() + 1];
+        let totals = self.totals.chunks(self.everyone.strata());
         for (first, (tile, totals)) in (0..).step_by(TILE).zip(self.tiles.iter().zip(totals)) {
             for (base, partition) in partitions.iter().enumerate() {
                 let lanes =
@@ -138,29 +139,37 @@ pub fn exhaust(
 }
 
 impl Block<'_> {
-    /// Shows `visit` each stratum's margin and then its occupied cells, with the stratum's number.
-    pub fn tables(&mut self, mut visit: impl FnMut(usize, Part, &Table)) {
-        let ([table, rest], lanes) = (&mut *self.scratch, &self.lanes);
-        for (index, (stratum, total)) in self.partition.strata.iter().zip(self.totals).enumerate() {
-            // The largest cell is never counted: it is what the others leave.
-            let cells = &stratum.cells;
-            let Some(largest) = cells.iter().max_by_key(|cell| cell.classes().iter().sum::<u32>())
-            else {
-                continue;
-            };
-            copy(total, lanes, rest);
-            if stratum.lost.iter().any(|people| !people.is_empty()) {
-                count(self.tile, [&stratum.lost[0], &stratum.lost[1]], lanes, table);
+    /// Shows `visit` the margin and then each occupied cell, stratum by stratum.
+    pub fn tables(&mut self, mut visit: impl FnMut(Part, &Table)) {
+        let (partition, lanes) = (self.partition, &self.lanes);
+        let (table, rests) = self.scratch.split_first_mut().expect("there is a spare table");
+        // The largest cell is never counted: it is what the others leave.
+        let size = |cells: &&[Cell]| cells.iter().map(Cell::size).sum::<usize>();
+        let Some(largest) = partition.by_genotypes().max_by_key(size) else { return };
+        let part = |genotypes, stratum, place, places| Part {
+            genotypes,
+            stratum,
+            is_first: place == 0,
+            is_last: place + 1 == places,
+        };
+        for (stratum, (rest, lost)) in rests.iter_mut().zip(&partition.lost).enumerate() {
+            copy(&self.totals[stratum], lanes, rest);
+            if lost.iter().any(|people| !people.is_empty()) {
+                count(self.tile, [&lost[0], &lost[1]], lanes, table);
                 subtract(table, lanes, rest);
             }
-            visit(index, Part::Margin, rest);
-            for cell in cells.iter().filter(|cell| cell.genotypes != largest.genotypes) {
-                let people = [0, 1].map(|class| self.partition.people(cell, class));
-                count(self.tile, people, lanes, table);
-                subtract(table, lanes, rest);
-                visit(index, Part::Cell { genotypes: cell.genotypes }, table);
+            visit(part(None, stratum, stratum, partition.strata()), rest);
+        }
+        for cells in partition.by_genotypes().filter(|c| c[0].genotypes != largest[0].genotypes) {
+            for (place, cell) in cells.iter().enumerate() {
+                count(self.tile, [0, 1].map(|class| partition.people(cell, class)), lanes, table);
+                subtract(table, lanes, &mut rests[cell.stratum]);
+                visit(part(Some(cell.genotypes), cell.stratum, place, cells.len()), table);
             }
-            visit(index, Part::Cell { genotypes: largest.genotypes }, rest);
+        }
+        for (place, cell) in largest.iter().enumerate() {
+            let last = part(Some(cell.genotypes), cell.stratum, place, largest.len());
+            visit(last, &rests[cell.stratum]);
         }
     }
 }
