@@ -7,6 +7,8 @@ use super::{Classes, total};
 const STRENGTHS: [f64; 4] = [2.0, 8.0, 32.0, 64.0];
 /// Products are folded into their logarithms well before they overflow.
 const LARGE: f64 = 1e250;
+/// From this many factors, the gamma function is quicker than their product.
+const MANY: u32 = 64;
 
 #[derive(Clone, Copy)]
 pub struct Assessment {
@@ -29,9 +31,17 @@ impl Product {
 
     /// Multiplies by s (s + step) (s + 2 step) ..., with `count` factors.
     fn rise(&mut self, count: u32, step: f64) {
+        if count >= MANY {
+            let (count, ln_step) = (f64::from(count), step.ln());
+            for (log, strength) in self.logs.iter_mut().zip(STRENGTHS) {
+                let start = strength / step;
+                *log += count * ln_step + libm::lgamma(start + count) - libm::lgamma(start);
+            }
+            return;
+        }
         let mut rest = self.rest;
-        for done in 0..count {
-            rest = std::array::from_fn(|s| rest[s] * (STRENGTHS[s] + f64::from(done) * step));
+        for done in (0..count).map(f64::from) {
+            rest = std::array::from_fn(|s| rest[s] * (STRENGTHS[s] + done * step));
             if rest[3] > LARGE {
                 (self.logs, rest) = (Self { rest, ..*self }.ln(), Self::ONE.rest);
             }

@@ -11,8 +11,8 @@ use super::sweep::{Block, Part, Sweep, Table};
 use crate::kernels::tables::{GROUP, TILE, groups};
 use crate::vectorized;
 
-/// The prior's weight, in people.
-const STRENGTH: f32 = 32.0;
+/// The prior's weight, in people, where nothing speaks for a lower one.
+pub const STRENGTH: f32 = 32.0;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C, align(64))]
@@ -58,6 +58,8 @@ impl Pooled {
 
 /// Room that one thread reuses from block to block.
 pub struct Screen {
+    /// One over the prior's weight.
+    looseness: f32,
     scores: Lanes,
     /// Of each stratum, among the people with every call.
     case_shares: Vec<Lanes>,
@@ -69,11 +71,12 @@ impl Screen {
     pub fn new(sweep: &Sweep) -> Box<Self> {
         let (zeros, pooled) = (Lanes::zeroed(), Zeroable::zeroed());
         let case_shares = vec![zeros; sweep.everyone.strata()];
-        Box::new(Self { scores: zeros, case_shares, precisions: zeros, pooled })
+        Box::new(Self { looseness: 0.0, scores: zeros, case_shares, precisions: zeros, pooled })
     }
 
     /// About the log Bayes factor of the base with each variant, for the block's lanes.
-    pub fn scores(&mut self, block: &mut Block) -> &mut [f32] {
+    pub fn scores(&mut self, block: &mut Block, strength: f32) -> &mut [f32] {
+        self.looseness = strength.recip();
         let groups = groups(&block.lanes);
         if block.partition.size() == 0 {
             self.scores = Lanes::zeroed();
@@ -95,16 +98,16 @@ impl Screen {
             let [controls, cases] = self.pooled[0].add(simd, part, group, [controls, cases]);
             if part.is_last {
                 let people = controls + cases;
-                let precision = people * people / ((controls * cases).max(1.0) * STRENGTH);
+                let precision = people * people / (controls * cases).max(1.0) * self.looseness;
                 self.precisions.store(group, precision);
-                self.scores.store(group, ln(people * (1.0 / STRENGTH) + 1.0) * 0.5);
+                self.scores.store(group, ln(people * self.looseness + 1.0) * 0.5);
             }
         }
     }
 
     #[inline(always)]
     fn add_cells<S: Simd>(&mut self, simd: S, part: Part, table: &Table, groups: Range<usize>) {
-        let case_shares = &self.case_shares[part.stratum];
+        let (case_shares, looseness) = (&self.case_shares[part.stratum], self.looseness);
         for group in groups {
             let share = case_shares.load(simd, group);
             // The three fractions are summed over their common denominator.
@@ -113,7 +116,7 @@ impl Screen {
                 let [controls, cases] = classes(simd, table, copies, group);
                 let own = [controls + cases, cases - share * (controls + cases)];
                 let [people, excess] = pooled.add(simd, part, group, own);
-                let widening = people * (1.0 / STRENGTH) + 1.0;
+                let widening = people * looseness + 1.0;
                 (fit, spread) = (fit * widening + excess * excess * spread, spread * widening);
             }
             if part.is_last {

@@ -136,11 +136,12 @@ struct Search<'a> {
     sweep: &'a Sweep<'a>,
     /// The evidence of every set met so far.
     known: BTreeMap<Set, f64>,
+    strengths: BTreeMap<Set, f64>,
 }
 
 impl<'a> Search<'a> {
     fn new(sweep: &'a Sweep<'a>) -> Self {
-        Self { sweep, known: BTreeMap::from([(Set::new(), 0.0)]) }
+        Self { sweep, known: BTreeMap::from([(Set::new(), 0.0)]), strengths: BTreeMap::new() }
     }
 
     fn learn(&mut self, sets: impl Iterator<Item = Set>) -> Result<()> {
@@ -148,10 +149,12 @@ impl<'a> Search<'a> {
         let Sweep { view, job, everyone, .. } = self.sweep;
         let learnt = new.into_par_iter().map_init(Scratch::default, |scratch, set| {
             let partition = everyone.split(view, &set, scratch)?;
-            let (evidence, _) = evidence(&partition, set.len(), view.variants());
-            job.check().map(|()| (set, evidence))
+            job.check().map(|()| (evidence(&partition, set.len(), view.variants()), set))
         });
-        self.known.append(&mut learnt.collect::<Result<_>>()?);
+        for ((evidence, strength), set) in learnt.collect::<Result<Vec<_>>>()? {
+            self.strengths.insert(set.clone(), strength);
+            self.known.insert(set, evidence);
+        }
         Ok(())
     }
 
@@ -165,7 +168,8 @@ impl<'a> Search<'a> {
             tips.extend(starts.sets.get(order - 1).into_iter().flatten().cloned());
             tips.sort_unstable();
             tips.dedup();
-            let offers = step(self.sweep, options.criterion, &starts.varies, &tips)?;
+            let strength_of = |set: &Set| self.strengths[set];
+            let offers = step(self.sweep, options.criterion, &starts.varies, &tips, strength_of)?;
             self.learn(offers.iter().flatten().cloned())?;
             let best = |(from, offers): (Set, Vec<Set>)| {
                 let to = offers.into_iter().min_by(|a, b| self.known[b].total_cmp(&self.known[a]));

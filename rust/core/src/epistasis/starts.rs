@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::best::Best;
 use super::evidence::ln_choose;
-use super::screen::Screen;
+use super::screen::{STRENGTH, Screen};
 use super::sweep::{BATCH, Base, Sweep, exhaust};
 use super::{Options, Set, with};
 use crate::Result;
@@ -82,7 +82,7 @@ fn singles(sweep: &Sweep) -> Result<(Vec<f32>, Vec<bool>)> {
     let (mut scores, mut varies) = (Vec::new(), vec![false; sweep.variants()]);
     let mut screen = Screen::new(sweep);
     sweep.run(&[Base { variants: vec![], from: 0 }], |block| {
-        scores.extend_from_slice(screen.scores(block));
+        scores.extend_from_slice(screen.scores(block, STRENGTH));
         let varies = &mut varies[block.first..][block.lanes.clone()];
         block.tables(|_, [controls, cases]| {
             for (lane, varies) in varies.iter_mut().enumerate() {
@@ -121,7 +121,7 @@ fn rank(sweep: &Sweep, known: &Known, batch: &[Base], best: &Best<()>) -> Result
     let discounts: Vec<_> = batch.iter().map(|base| known.discounts(&base.variants)).collect();
     let mut screen = Screen::new(sweep);
     sweep.run(batch, |block| {
-        let (scores, (always, particular)) = (screen.scores(block), &discounts[block.base]);
+        let (scores, (always, particular)) = (screen.scores(block, STRENGTH), &discounts[block.base]);
         let (first, floor) = (block.first + block.lanes.start, best.floor());
         for &(variant, discount) in particular {
             if let Some(score) = scores.get_mut(variant.wrapping_sub(first)) {

@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::evidence::{RankedCell, optimal_auc};
-use super::screen::Screen;
+use super::screen::{STRENGTH, Screen};
 use super::sweep::{BATCH, Base, Block, Sweep};
 use super::{Set, with};
 use crate::Result;
@@ -26,6 +26,7 @@ pub fn step(
     criterion: Criterion,
     varies: &[bool],
     sets: &[Set],
+    strength_of: impl Fn(&Set) -> f64 + Sync,
 ) -> Result<Vec<Vec<Set>>> {
     let size = sets.len().div_ceil(2 * rayon::current_num_threads()).clamp(1, BATCH);
     let batches = sets.par_chunks(size).map(|sets| {
@@ -35,11 +36,13 @@ pub fn step(
         let wanted = if matches!(criterion, Criterion::Evidence) { CANDIDATES } else { 1 };
         let mut leaders = vec![vec![(f32::MIN, None); wanted]; sets.len()];
         sweep.run(&batch, |block| {
+            let (set, leaders) = (&sets[block.base], &mut leaders[block.base]);
+            // A tighter prior than the set's own would punish every split of its telling cells.
+            let strength = STRENGTH.min(strength_of(set) as f32);
             let scores = match criterion {
-                Criterion::Evidence => &*screen.scores(block),
+                Criterion::Evidence => &*screen.scores(block, strength),
                 Criterion::Auc { delta } => &corrected_aucs(block, delta),
             };
-            let (set, leaders) = (&sets[block.base], &mut leaders[block.base]);
             for (variant, &score) in (block.first..).zip(scores) {
                 let is_new = || varies[variant] && !set.contains(&(variant as u32));
                 if score > leaders[wanted - 1].0 && is_new() {
