@@ -97,7 +97,8 @@ def test_rare_noise_does_not_crowd_out_the_next_strong_variant():
     three, four = (reference.evidence(counts[:, :order], is_case, 400) for order in (3, 4))
     assert four > three
     method = gp.OptimalAUC(permutations=0, starts=1, pairs=0, triples=0)
-    assert columns(method.fit(cohort_of(counts, is_case)).sets["variant_ids"][0]) == [0, 1, 2, 3]
+    path = method.fit(cohort_of(counts, is_case)).curves.filter(path=0, order=4)
+    assert columns(path["variant_ids"][0]) == [0, 1, 2, 3]
 
 
 def test_missing_calls_that_follow_the_outcome_are_no_evidence():
