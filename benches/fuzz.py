@@ -40,7 +40,8 @@ from test_vcf import ODD_CALLS
 
 TOKENS = [
     *(bytes([byte]) for byte in b"\t\n\r ,;:/|.#\"'-_~=0129\0\x80\xff\x7f\x11\xf1"),
-    *b"NA nan inf 1e999 -9 99999999999999999999 GT DS GP IID id sex outcome ^a$ * \xe2\x80\x83".split(b" "),
+    *b"NA nan inf 1e999 -9 99999999999999999999 GT DS GP IID id sex outcome ^a$ *".split(),
+    "\u2003".encode(),
 ]  # fmt: skip
 VALUES = [None, -1, 0, 1, 3, 2**31, 2**63, 1e308, -1e308, 0.5, "", "x", True, [], {}, [0]]
 COHORT = filesets.named_cohort(12, 6)
@@ -199,7 +200,7 @@ def fuzz(target: Callable[[Path, random.Random], None], seconds: float, seed: in
     tally, faults = Counter[str](), set()
     while time.monotonic() < end:
         folder.mkdir(parents=True, exist_ok=True)
-        faulthandler.dump_traceback_later(120, exit=True)
+        faulthandler.dump_traceback_later(30, exit=True)
         try:
             target(folder, random.Random(f"{seed} {tally.total()}"))
             tally["read"] += 1

@@ -52,7 +52,7 @@ def fitted(name):
 
 
 def rewritten(cohort, rng, is_flipped):
-    """New bytes, with people and variants shuffled, and the alleles of half the variants swapped."""
+    """New bytes, with people and variants shuffled, and half the variants' alleles swapped."""
     is_swapped, counts = rng.random(VARIANTS) < 0.5, cohort.to_numpy()
     counts = np.where(is_swapped & (counts >= 0), 2 - counts, counts)
     effect, other = (

@@ -270,7 +270,7 @@ def test_frames_join_a_cohort_by_id():
 def test_awkward_covariates_fit_and_an_unseen_level_has_a_prediction(tmp_path):
     cohort = named_cohort(120, 8, outcome=np.arange(120) % 2)
     rows = [
-        f"p{p},{'ill' if p % 10 == 1 else 'xy'[p % 3 == 0]},7,{p},{2 * p},{'' if p % 7 == 0 else p % 5}\n"
+        f"p{p},{'ill' if p % 10 == 1 else 'xy'[p % 3 == 0]},7,{p},{2 * p},{p % 7 or ''}\n"
         for p in range(120)
     ]
     text, path = "id,site,same,age,twice,gaps\n" + "".join(rows), cohort.write_bed(tmp_path / "a")

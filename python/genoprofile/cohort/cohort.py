@@ -27,6 +27,9 @@ from genoprofile.errors import InputError
 from genoprofile.files import PathLike
 from genoprofile.forks import refuse_fork
 
+# Printing a cohort should not pull a whole large file off the disk.
+SURVEYED_BYTES = 128 << 20
+
 Condition: TypeAlias = pl.Expr | pl.Series | ArrayLike
 
 
@@ -232,10 +235,13 @@ class Cohort(Summarized):
 
     def _summary(self) -> list[str]:
         samples, variants = self.shape
-        missing = int(self.genotypes.counts()[:, 3].sum()) / max(1, samples * variants)
+        step = max(1, -(-self.genotypes.packed_bytes // SURVEYED_BYTES))
+        counts = self.genotypes.take_variants(np.arange(0, variants, step)).counts()
+        missing = f"{int(counts[:, 3].sum()) / max(1, samples * len(counts)):.2%} of calls missing"
         return [
             f"Cohort of {counted(samples, 'sample')} ({self._classes()})",
-            f"{counted(variants, 'variant')}, {missing:.2%} of calls missing",
+            f"{counted(variants, 'variant')}, {missing}"
+            + (f" (in one variant of every {step})" if step > 1 else ""),
             *([f"Covariates: {', '.join(self.covariates)}"] if self.covariates else []),
             *self.notes,
         ]

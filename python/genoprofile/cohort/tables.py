@@ -46,21 +46,30 @@ def chromosome_names(names: pl.Series) -> pl.Series:
     plain = distinct.str.to_uppercase().str.replace(r"^(CHR_?)?0*(\w)", "$2")
     is_standard = plain.str.contains(r"^(\d+|X|Y|XY|MT?|PAR[12]|\.)$")
     standard = plain.replace(_CHROMOSOME_SYNONYMS).zip_with(is_standard, distinct)
+    if standard.equals(distinct):
+        return written
     return written.replace_strict(distinct, standard, return_dtype=pl.String)
+
+
+def allele_names(alleles: pl.Series) -> pl.Series:
+    """In capitals, and null where a file marks one as unknown."""
+    written = alleles.cast(pl.String)
+    if written.unique().str.contains("^[A-Z]+$").all():
+        return written
+    return written.str.to_uppercase().set(written.is_in(["0", ".", ""]).fill_null(False), None)
 
 
 def tidy_variants(table: pl.DataFrame) -> pl.DataFrame:
     """The variant columns in one spelling, with null for what is unknown, and distinct IDs."""
     table = completed(table, VARIANT_SCHEMA)
-    alleles = pl.col("effect_allele", "other_allele").cast(pl.String)
     table = table.with_columns(
         pl.col("variant_id").cast(pl.String),
         chromosome_names(table["chrom"]),
         pl.when(pl.col("pos") > 0).then(pl.col("pos").cast(pl.Int64)),
-        pl.when(~alleles.is_in(["0", ".", ""])).then(alleles.str.to_uppercase()),
+        *map(allele_names, table[["effect_allele", "other_allele"]]),
     )
     name = pl.col("variant_id")
-    is_unnamed = name.is_null() | name.is_in([".", ""])
+    is_unnamed = name.is_null() | (name == ".") | (name == "")
     if table.select(is_unnamed.any()).item():
         pair = pl.col("other_allele", "effect_allele").fill_null(".")
         place = pl.concat_str("chrom", "pos", pair, separator=":")

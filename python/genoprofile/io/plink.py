@@ -1,5 +1,6 @@
 """PLINK 1 filesets, and the sample and variant files that PLINK 2 shares with them."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -27,6 +28,26 @@ def companion(path: Path, *suffixes: str) -> Path:
         if (found := path.with_suffix(suffix)).is_file():
             return found
     raise InputError(f"{path} needs {path.with_suffix(suffixes[0])} beside it, which is not found.")
+
+
+def as_plink_writes(path: Path, names: list[str]) -> pl.DataFrame | None:
+    """The fast path, for exactly these fields with one tab or one space between them."""
+    schema = {name: pl.Int64 if name == "pos" else pl.String for name in names}
+    for separator in "\t ":
+        with suppress(pl.exceptions.PolarsError, OSError):
+            table = pl.read_csv(
+                path.resolve(),
+                has_header=False,
+                separator=separator,
+                quote_char=None,
+                schema=schema,
+                glob=False,
+            )
+            is_loose = pl.col(pl.String).str.contains_any(["\t", " ", "\r", "\0"]).any()
+            flaws = table.select(pl.any_horizontal(pl.all().has_nulls(), is_loose))
+            if len(table) and not flaws.item():
+                return table
+    return None
 
 
 def split_fields(lines: pl.DataFrame, names: list[str], path: Path) -> pl.DataFrame:
@@ -86,8 +107,11 @@ def read_bed(path: Path, threads: int | None) -> tuple[Contents, list[Path]]:
             f"magic number [{BED_MAGIC.hex(' ')}]."
         )
     bim, fam = companion(path, ".bim", ".bim.gz"), companion(path, ".fam", ".fam.gz")
-    people = split_fields(read_lines(fam), FAM_COLUMNS, fam)
-    samples, variants = plink_samples(people, fam), read_bim(read_lines(bim), bim)
+    if (people := as_plink_writes(fam, FAM_COLUMNS)) is None:
+        people = split_fields(read_lines(fam), FAM_COLUMNS, fam)
+    if (sites := as_plink_writes(bim, BIM_COLUMNS)) is None:
+        sites = read_bim(read_lines(bim), bim)
+    samples, variants = plink_samples(people, fam), sites.drop("centimorgans", strict=False)
     checks.cohort_size(len(samples), len(variants))
     if magic == BED_MAGIC:
         source = Source.map(path, len(samples), len(variants))

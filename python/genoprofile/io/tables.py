@@ -123,8 +123,9 @@ def _with_decimal_points(body: pl.Series, numbers: pl.Series, path: Path) -> pl.
     cells = body.str.extract(f"{start}({grouped}){end}", 2)
     if len(rows := cells.is_not_null().arg_true()):
         raise InputError(
-            f"{path}, line {numbers[rows[0]]}: beside decimal commas, the point in {cells[rows[0]]} "
-            "may mark thousands or a fraction. Save the table without thousands separators."
+            f"{path}, line {numbers[rows[0]]}: beside decimal commas, the point in "
+            f"{cells[rows[0]]} may mark thousands or a fraction. Save the table without thousands "
+            "separators."
         )
     for _ in range(2):  # neighbouring cells share a separator
         body = body.str.replace_all(start + comma + end, "${1}${2}.${3}${4}")

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from genoprofile.cohort.tables import VARIANT_COLUMNS, chromosome_names
+from genoprofile.cohort.tables import VARIANT_COLUMNS, allele_names, chromosome_names
 
 _BASES = {"A": "T", "C": "G", "G": "C", "T": "A"}
 
@@ -20,13 +20,13 @@ def is_palindromic(effect: pl.Expr, other: pl.Expr) -> pl.Expr:
 
 
 def _keyed(variants: pl.DataFrame) -> pl.DataFrame:
-    name, alleles = pl.col("variant_id"), pl.col("effect_allele", "other_allele")
+    name = pl.col("variant_id")
     keyed = variants.select(VARIANT_COLUMNS).with_row_index("row")
     return keyed.with_columns(
         # Files differ on whether the pseudo-autosomal regions belong to X.
         chromosome_names(variants["chrom"]).replace("XY", "X").str.strip_prefix("chr"),
         pl.when(pl.col("pos") > 0).then(pl.col("pos").cast(pl.Int64)),
-        pl.when(~alleles.is_in(["0", ".", ""])).then(alleles.str.to_uppercase()),
+        *map(allele_names, variants[["effect_allele", "other_allele"]]),
         name=pl.when(name != ".").then(name.str.replace("[~;].*", "").str.to_lowercase()),
     )
 
