@@ -140,6 +140,18 @@ def test_an_input_in_the_folder_is_never_overwritten(cohort, tmp_path):
         quick_profile(reader, out=tmp_path, overwrite=True)
 
 
+def test_a_pure_interaction_is_named_and_drawn(tmp_path):
+    counts = random_counts(600, 20, maf=(0.5, 0.5))
+    risk = np.where((counts[:, 3] == 1) ^ (counts[:, 7] == 1), 0.8, 0.2)
+    cohort = gp.Cohort.from_numpy(counts, outcome=np.random.default_rng(1).random(600) < risk)
+    study = quick_profile(cohort, methods=[gp.OptimalAUC(max_order=2), QUICK[1]], out=tmp_path)
+    pair = cohort.variants["variant_id"][[3, 7]].to_list()
+    assert study.method == "OptimalAUC"
+    assert [row["variant_ids"] for row in study.interacting] == [pair]
+    assert sorted(study.variants.filter("significant")["variant_id"]) == sorted(pair)
+    assert "The best pair" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
 def test_noise_gives_no_finding(tmp_path):
     study = quick_profile(additive_cohort(300, 100, causal=0), out=tmp_path)
     assert not study.signal

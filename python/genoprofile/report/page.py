@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 
 from genoprofile import _core
 from genoprofile.analysis.association import inflation
+from genoprofile.analysis.cells import optimal_roc
 from genoprofile.plots import association, basic, cells, performance
 from genoprofile.report.words import answer
 
@@ -58,11 +59,10 @@ def _figures(study: "Study") -> dict[str, Figure]:
         figures["selection"] = basic.bars(
             study.selection.head(MOST_VARIANTS), "variant_id", "frequency"
         )
-    if study.searcher:
-        table = study.searcher.details["cells"]
-        pairs = table.filter(pl.col("variant_ids").list.len() == 2)
-        if len(pairs):
-            figures["pair"] = cells.grid(pairs.filter(set=pairs["set"][0]))
+    if study.interacting:
+        figures["pair"] = cells.grid(
+            optimal_roc(study.cohort, study.interacting[0]["variant_ids"]).cells
+        )
     if study.qc and study.qc.components and study.qc.components.standing_out:
         classes = study.qc.cohort.samples["outcome"].replace_strict(
             {True: "case", False: "control"}

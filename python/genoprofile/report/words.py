@@ -17,7 +17,12 @@ def answer(study: "Study") -> list[str]:
     covariates = _listed(_covariates(study))
     if study.signal:
         beyond = f" beyond what {covariates} can" if covariates else ""
-        return [f"The variants predict the disease{beyond}.", _figures(study), *_findings(study)]
+        return [
+            f"The variants predict the disease{beyond}.",
+            _figures(study),
+            *_findings(study),
+            *_pairs(study),
+        ]
     verdict = f"add to {covariates}" if covariates else "predict the disease"
     lines = [f"No evidence was found that the variants {verdict}.", _figures(study)]
     if study.gain_interval and study.gain_interval[0] > 0 and len(study.model.variants):
@@ -53,6 +58,12 @@ def _figures(study: "Study") -> str:
         f"{low:+z.3f} to {high:+z.3f}): the covariates alone give {study.covariate_auc:.3f}, and the "
         f"model {auc}."
     )
+
+
+def _pairs(study: "Study") -> list[str]:
+    pairs = [" with ".join(pair["variant_ids"]) for pair in study.interacting]
+    more = [f"{len(pairs) - 3} more"] * (len(pairs) > 3)
+    return [f"There is interaction of {_listed(pairs[:3] + more)}."] if pairs else []
 
 
 def _findings(study: "Study") -> list[str]:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 FOLDS, SUMMARY, MODEL, REPORT = "folds", "summary.json", "best.model", "report.html"
 TABLES = [
     "comparison", "variants", "selection", "predictions", "deciles", "association", "interactions",
-    "qc_variants", "qc_samples",
+    "sets", "qc_variants", "qc_samples",
 ]  # fmt: skip
 NAMES = [SUMMARY, MODEL, REPORT, *(f"{table}.tsv" for table in TABLES)]
 # Stands in the folder while files are moved in, so that a run killed just then may replace them.

@@ -1,15 +1,18 @@
 """The whole study: quality control, every method on the same folds, and the best blend of them."""
 
+import math
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 
 from genoprofile import checks
 from genoprofile.analysis.association import associate
 from genoprofile.analysis.common import require_cohort
+from genoprofile.analysis.interactions import interactions
 from genoprofile.analysis.projection import Projection
 from genoprofile.analysis.qc import QualityControl
 from genoprofile.analysis.qc import qc as control_quality
@@ -31,6 +34,7 @@ from genoprofile.study.results import Study
 from genoprofile.study.stack import Stack
 
 MOST_FOLDS, FEWEST_PER_FOLD = 10, 2
+LEADERS = 30
 
 
 def profile(
@@ -83,6 +87,7 @@ def profile(
             _fit_to_everyone(method, known, inference, threads, executor, saved)
             for method in track(named.values(), len(named), "Fitting to everyone")
         ]
+        pairs = _interacting_pairs(known, finals, threads)
     for message in dict.fromkeys(cautions):
         warn(message)
 
@@ -114,6 +119,7 @@ def profile(
         cohort=known,
         qc=quality,
         association=association,
+        pairs=pairs,
         options={"folds": folds, "prevalence": prevalence, "qc": bool(quality)}
         | {"inference": inference, "seed": seed},
         economies=tuple(economies),
@@ -175,6 +181,21 @@ def _fit_to_everyone(
     if saved:
         saved.save(member, method, nobody, inference)
     return member
+
+
+def _interacting_pairs(
+    cohort: Cohort, members: Sequence[Member], threads: int | None
+) -> pl.DataFrame | None:
+    """Tests the models' leading variants, two at a time, for more than their main effects.
+
+    The outcomes chose those variants, so the correction is for all the pairs of the cohort.
+    """
+    leaders = np.unique(np.concatenate([member.rows[:LEADERS] for member in members]))
+    if len(leaders) < 2:
+        return None
+    pairs = interactions(cohort.take_variants(leaders), test="interaction", top=20, threads=threads)
+    corrected = pl.col("p_value") * float(math.comb(cohort.shape[1], 2))
+    return pairs.with_columns(bonferroni=corrected.clip(upper_bound=1))
 
 
 def _named(blend: Model, models: dict[str, Model]) -> Model:

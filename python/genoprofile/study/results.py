@@ -41,6 +41,7 @@ class Study(Summarized):
     cohort: Cohort  # the people and variants used, with ancestry components as covariates
     qc: QualityControl | None
     association: pl.DataFrame  # single-variant score tests
+    pairs: pl.DataFrame | None  # tests of interaction among the models' leading variants
     options: Mapping[str, Any]
     economies: tuple[str, ...]  # where size made a method cheaper, or skipped it
     cautions: tuple[str, ...]
@@ -171,11 +172,22 @@ class Study(Summarized):
         """The method's model that holds sets of interacting variants, if one was fitted."""
         return next((model for model in self.models.values() if "sets" in model.details), None)
 
+    @property
+    def interacting(self) -> list[dict[str, Any]]:
+        """The rows of `pairs` that are significant."""
+        return (
+            []
+            if self.pairs is None
+            else self.pairs.filter(pl.col("bonferroni") <= LEVEL).to_dicts()
+        )
+
     def tables(self) -> dict[str, pl.DataFrame]:
         names = ["comparison", "variants", "selection", "predictions", "deciles", "association"]
         tables = {name: getattr(self, name) for name in names}
         if self.searcher:
-            tables["interactions"] = self.searcher.details["sets"]
+            tables["sets"] = self.searcher.details["sets"]
+        if self.pairs is not None:
+            tables["interactions"] = self.pairs
         if self.qc:
             tables |= {"qc_variants": self.qc.variants, "qc_samples": self.qc.samples}
         return tables
