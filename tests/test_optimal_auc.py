@@ -82,7 +82,9 @@ def test_the_curves_match_the_reference_and_take_the_best_step(levels):
             assert step["evidence"] == pytest.approx(evidence(rows), abs=1e-8)
             with_centre = np.column_stack([counts[:, rows], centre])
             assert step["cells"] == len(reference.table(with_centre, is_case))
-            assert step["training_auc"] == pytest.approx(reference.optimal_auc(with_centre, is_case))
+            assert step["training_auc"] == pytest.approx(
+                reference.optimal_auc(with_centre, is_case)
+            )
             if before:
                 rivals = [[*before, new] for new in range(14) if new not in [*before, 3, 4]]
                 assert step["evidence"] == pytest.approx(max(map(evidence, rivals)), abs=1e-8)

@@ -60,7 +60,8 @@ def partial_auc(scores: Floats, is_case: Flags) -> float:
 
 def q_values(p_values: Floats) -> Floats:
     """Benjamini-Hochberg false discovery rates. NaN stays NaN, and is not counted as a test."""
-    order = np.argsort(p_values)[: np.count_nonzero(~np.isnan(p_values))]
+    tested = np.flatnonzero(~np.isnan(p_values))
+    order = tested[np.argsort(p_values[tested])]
     scaled = p_values[order] * len(order) / np.arange(1, len(order) + 1)
     rates = np.full(len(p_values), np.nan)
     rates[order] = np.minimum.accumulate(scaled[::-1])[::-1].clip(max=1)

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from genoprofile import checks, metrics
 from genoprofile.cohort import Cohort
 from genoprofile.display import Summarized
-from genoprofile.errors import InputError
+from genoprofile.errors import InputError, caught_warnings
 from genoprofile.folds import assign_folds
 from genoprofile.matching import MIN_COVERAGE
 from genoprofile.methods.base import Method
@@ -152,7 +152,10 @@ def _run_fold(
     method: Method, cohort: Cohort, threads: int | None, is_held_out: NDArray[np.bool]
 ) -> tuple[pl.DataFrame, pl.Series]:
     model = method.fit(cohort.filter_samples(~is_held_out), threads=threads, inference=False)
-    table = held_out_predictions(model, cohort.filter_samples(is_held_out), threads=threads)
+    # A fold may lack a covariate's level, or any call at a variant, through no fault of the user.
+    with caught_warnings():
+        held_out = cohort.filter_samples(is_held_out)
+        table = held_out_predictions(model, held_out, threads=threads, min_coverage=0)
     if cohort.covariates and "covariate_score" not in table:
         table = table.with_columns(covariate_score=0.0)
     return table, model.variants["variant_id"]

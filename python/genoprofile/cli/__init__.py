@@ -6,6 +6,7 @@ from importlib import import_module
 
 from cyclopts import App, Parameter
 
+from genoprofile import __version__
 from genoprofile.errors import GenoprofileError
 
 COMMANDS = [
@@ -22,7 +23,7 @@ def main(arguments: list[str] | None = None) -> None:
     app = App(
         name="genoprofile",
         help="Find the variants that together predict a disease, and score new people.",
-        version=lambda: str(import_module("genoprofile._core").VERSION),
+        version=__version__,
         default_parameter=Parameter(negative=()),
     )
     for place, name in enumerate(COMMANDS):

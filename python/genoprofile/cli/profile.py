@@ -35,8 +35,8 @@ def profile(
         The folder for report.html, best.model, summary.json and the tables. A run that was killed
         resumes from the fits kept there.
     methods
-        Any of aucrf, optimal-auc, penalized, generave and clump-threshold (the default is these
-        five), hyperlasso and forest, with commas between.
+        Any of aucrf, optimal-auc, penalized, triple, generave and clump-threshold (the default is
+        these six), lasso, hyperlasso and forest, with commas between.
     folds
         The number of folds.
     prevalence

@@ -14,8 +14,7 @@ from genoprofile.files import replacing
 from genoprofile.runtime import Task, require_memory
 
 if TYPE_CHECKING:
-    from genoprofile._core.genotypes import Source as PackedRows
-    from genoprofile._core.genotypes import View
+    from genoprofile._core.genotypes import Source as PackedRows, View
 
 BED_MAGIC = b"\x6c\x1b\x01"
 ABSENT = -1

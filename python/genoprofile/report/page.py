@@ -61,7 +61,7 @@ def _figures(study: "Study") -> dict[str, Figure]:
         )
     if study.interacting:
         figures["pair"] = cells.grid(
-            optimal_roc(study.cohort, study.interacting[0]["variant_ids"]).cells
+            optimal_roc(study.cohort, study.interacting[0]["variant_ids"]).table
         )
     if study.qc and study.qc.components and study.qc.components.standing_out:
         classes = study.qc.cohort.samples["outcome"].replace_strict(

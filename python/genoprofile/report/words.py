@@ -17,14 +17,15 @@ def answer(study: "Study") -> list[str]:
     covariates = _listed(_covariates(study))
     if study.signal:
         beyond = f" beyond what {covariates} can" if covariates else ""
+        verdict = f"The variants predict the disease{beyond}."
         return [
             f"The variants predict the disease{beyond}.",
             _figures(study),
             *_findings(study),
             *_pairs(study),
         ]
-    verdict = f"add to {covariates}" if covariates else "predict the disease"
-    lines = [f"No evidence was found that the variants {verdict}.", _figures(study)]
+    claim = f"add to {covariates}" if covariates else "predict the disease"
+    lines = [f"No evidence was found that the variants {claim}.", _figures(study)]
     if study.gain_interval and study.gain_interval[0] > 0 and len(study.model.variants):
         lines.append(
             "The gain is not shown to come from the variants: the models do about as well when "

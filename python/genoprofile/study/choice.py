@@ -20,22 +20,27 @@ from genoprofile.study.stack import MAX_MEMBERS, distinct_names
 NAMED: dict[str, Method] = {
     "aucrf": AUCRF(),
     "optimal-auc": OptimalAUC(),
-    "penalized": PenalizedRegression(),
+    "penalized": PenalizedRegression(alpha="auto"),
+    "triple": PenalizedRegression(coding="triple"),
     "generave": GeneRaVE(),
     "clump-threshold": ClumpThreshold(),
+    "lasso": PenalizedRegression(),
     "hyperlasso": HyperLasso(),
     "forest": RandomForest(),
 }
-DEFAULT = list(NAMED)[:5]
+DEFAULT = list(NAMED)[:6]
 
 
 def _letters(name: str) -> str:
     return re.sub("[^a-z]", "", name.lower())
 
 
-_BY_LETTERS = {
-    _letters(spelling): method for name, method in NAMED.items() for spelling in (name, method.name)
-} | {"ct": NAMED["clump-threshold"], "lasso": NAMED["penalized"], "penalised": NAMED["penalized"]}
+# A class's name stands for its first entry.
+_BY_LETTERS = (
+    {_letters(method.name): method for method in reversed(NAMED.values())}
+    | {_letters(name): method for name, method in NAMED.items()}
+    | {"ct": NAMED["clump-threshold"], "penalised": NAMED["penalized"]}
+)
 
 
 def chosen_methods(

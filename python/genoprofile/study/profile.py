@@ -14,8 +14,7 @@ from genoprofile.analysis.association import associate
 from genoprofile.analysis.common import require_cohort
 from genoprofile.analysis.interactions import interactions
 from genoprofile.analysis.projection import Projection
-from genoprofile.analysis.qc import QualityControl
-from genoprofile.analysis.qc import qc as control_quality
+from genoprofile.analysis.qc import QualityControl, qc as control_quality
 from genoprofile.cohort import Cohort
 from genoprofile.errors import InputError, caught_warnings, warn
 from genoprofile.files import PathLike

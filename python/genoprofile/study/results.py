@@ -126,7 +126,7 @@ class Study(Summarized):
             table = table.join(more, "variant_id", "left", maintain_order="left")
         passed = self.association.filter(pl.col("bonferroni") <= LEVEL)["variant_id"].to_list()
         if self.searcher:
-            # Without permutations there are no p-values, and evidence must be strong in their place.
+            # Without permutations there are no p-values, so the evidence must be strong.
             is_clear = (pl.col("p_value") <= LEVEL).fill_null(pl.col("evidence") >= STRONG_EVIDENCE)
             sets = self.searcher.details["sets"].filter(is_clear, pl.col("used"))
             passed += [name for names in sets["variant_ids"] for name in names]

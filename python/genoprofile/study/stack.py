@@ -1,7 +1,7 @@
 """A blend of methods, as a method."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 
 import numpy as np
 
@@ -68,7 +68,14 @@ class Stack(Method):
 
 
 def distinct_names(methods: Sequence[Method]) -> list[str]:
-    """The methods' names; a second of one kind is "AUCRF 2"."""
-    names = [method.name for method in methods]
-    repeats = [names[:place].count(name) for place, name in enumerate(names)]
-    return [f"{name} {n + 1}" if n else name for name, n in zip(names, repeats, strict=True)]
+    """The methods' names. Later ones of a kind are told apart by the options that they set."""
+    names: list[str] = []
+    for method in methods:
+        name = method.name
+        if name in names:
+            defaults = {option.name: option.default for option in fields(method)}
+            options = method.options.items()
+            changed = [f"{k}={v}" for k, v in options if k != "seed" and v != defaults[k]]
+            name += f" ({', '.join(changed)})" if changed else ""
+        names.append(f"{name} {len(names) + 1}" if name in names else name)
+    return names
