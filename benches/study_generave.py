@@ -48,7 +48,13 @@ def chi_square(cohort: gp.Cohort, threads: int) -> Row:
     if (merits > 5).any():
         exact = gp.associate(cohort.filter_variants(merits > 5), "exact", threads=threads)
         merits[merits > 5] = exact["neg_log10_p"]
-    return {"causal": merits[:3].tolist(), "null": np.sort(merits[3:])[-NULLS_KEPT:].tolist()}
+    # GeneRaVE is additive. The trend test shows how much of its lead comes from that alone.
+    trend = gp.associate(cohort, "trend", threads=threads)["neg_log10_p"].fill_null(0).to_numpy()
+    row = {}
+    for prefix, values in ("", merits), ("trend ", trend):
+        row[f"{prefix}causal"] = values[:3].tolist()
+        row[f"{prefix}null"] = np.sort(values[3:])[-NULLS_KEPT:].tolist()
+    return row
 
 
 def error_rates(study: Study, cohort: gp.Cohort, seed: int) -> Row:
@@ -103,20 +109,29 @@ def passing(column: str, threshold: float) -> pl.Expr:
 def with_thresholds(cell: pl.DataFrame) -> pl.DataFrame:
     """The matched threshold passes as many null variants, over all replicates, as GeneRaVE kept."""
     bonferroni = -np.log10(0.05 / VARIANTS)
-    nulls = np.sort(np.concatenate(cell["null"].to_list()))[::-1]
-    matched = nulls[cell["GeneRaVE false"].sum()]
+    matched, trend = (
+        np.sort(np.concatenate(cell[name].to_list()))[::-1][cell["GeneRaVE false"].sum()]
+        for name in ("null", "trend null")
+    )
     return cell.with_columns(
         passing("causal", bonferroni).alias("Bonferroni true"),
         passing("null", bonferroni).alias("Bonferroni false"),
         passing("causal", matched).alias("matched true"),
-        lead=pl.col("GeneRaVE true") - passing("causal", matched),
+        (pl.col("GeneRaVE true") - passing("causal", matched)).alias("lead"),
+        (pl.col("GeneRaVE true") - passing("trend causal", trend)).alias("lead over trend"),
     )
 
 
 def report(study: Study, runs: pl.DataFrame) -> None:
     runs = pl.concat(map(with_thresholds, runs.partition_by("arm", X, maintain_order=True)))
     columns = ["GeneRaVE true", "GeneRaVE false", "Bonferroni true", "Bonferroni false"]
-    show(runs, ["arm", X], dict.fromkeys([*columns, "matched true", "lead"], 2))
+    leads = ["lead", "lead over trend"]
+    show(runs, ["arm", X], dict.fromkeys([*columns, "matched true", *leads], 2))
+    show(
+        runs.group_by(X, "replicate", maintain_order=True).agg(pl.mean(*leads)),
+        [X],
+        dict.fromkeys(leads, 3),
+    )
     first, errors = runs.filter(arm=ARMS[0]), [*SCENARIOS, "GeneRaVE"]
     show(first, [X], {"paper's prior true": 2, "paper's prior false": 0, "carriers": 3})
     show(first, [X], dict.fromkeys(errors, 3))
@@ -142,5 +157,5 @@ def report(study: Study, runs: pl.DataFrame) -> None:
 
 
 if __name__ == "__main__":
-    study = Study.from_command_line("generave", __doc__, (24, 1000))
+    study = Study.from_command_line("generave", __doc__, (40, 1000))
     report(study, study.run(replicate))

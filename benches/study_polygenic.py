@@ -123,5 +123,5 @@ def report(study: Study, runs: pl.DataFrame) -> None:
 
 
 if __name__ == "__main__":
-    study = Study.from_command_line("polygenic", __doc__, (6, 100))
+    study = Study.from_command_line("polygenic", __doc__, (12, 100))
     report(study, study.run(replicate))
