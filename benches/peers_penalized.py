@@ -1,7 +1,8 @@
 """Penalised regression beside bigstatsr: fitted to the first 80% of samples, tested on the rest.
 
-    python benches/peers_penalized.py [WORKLOAD ...] [--no-peer]
+    python benches/peers_penalized.py [WORKLOAD ...] [JOB ...] [--no-peer]
 
+The jobs are lasso, triple, GeneRaVE and HyperLasso; the last three are compared with the first.
 The times are of the fit alone, so bigstatsr's conversion of the .bed is not counted against it.
 The workload `wide` (5,000 x 420,000) compares the sparse priors with our own lasso.
 """
@@ -19,7 +20,7 @@ from harness import RSCRIPT, THREADS, measure, print_table, workload
 
 METHODS = {
     "lasso": gp.PenalizedRegression(),
-    "lasso, triple coding": gp.PenalizedRegression(coding="triple"),
+    "triple": gp.PenalizedRegression(coding="triple"),
     "GeneRaVE": gp.GeneRaVE(),
     "HyperLasso": gp.HyperLasso(),
 }
@@ -60,11 +61,12 @@ def bigstatsr(name: str) -> dict[str, float]:
         return measure([RSCRIPT, script, bed, Path(folder, "matrix"), THREADS])
 
 
-def compare(name: str, with_peer: bool) -> list[dict[str, object]]:
-    workload(name)
+def compare(name: str, jobs: list[str], with_peer: bool) -> list[dict[str, object]]:
+    # Brings the file into the page cache, so that the first job does not pay for it.
+    gp.read(workload(name).with_suffix(".bed")).genotypes.counts()
     peer = bigstatsr(name) if with_peer and name != "wide" else {}
     peer_name, rows = "bigstatsr", []
-    for job in METHODS:
+    for job in jobs:
         command: list[object] = [sys.executable, __file__, "--fit", name, job]
         ours, avx2 = measure(command), measure(command, GENOPROFILE_SIMD="avx2")
         row: dict[str, object] = {
@@ -75,7 +77,7 @@ def compare(name: str, with_peer: bool) -> list[dict[str, object]]:
             "our s": ours["seconds"],
             "AVX2 s": avx2["seconds"],
             "ratio": peer["seconds"] / ours["seconds"] if peer else None,
-            "AVX2 ratio": peer["seconds"] / avx2["seconds"] if peer else None,
+            "AVX2 ratio": peer.get("avx2", peer["seconds"]) / avx2["seconds"] if peer else None,
             "private MB": ours["memory"],
             "peer AUC": f"{peer['auc']:.4f}" if peer else None,
             "our AUC": f"{ours['auc']:.4f}",
@@ -83,7 +85,7 @@ def compare(name: str, with_peer: bool) -> list[dict[str, object]]:
         }
         rows.append(row)
         if job == "lasso":
-            peer_name, peer = "our lasso", ours
+            peer_name, peer = "our lasso", ours | {"avx2": avx2["seconds"]}
     return rows
 
 
@@ -91,5 +93,8 @@ if __name__ == "__main__":
     if sys.argv[1:2] == ["--fit"]:
         fit_here(*sys.argv[2:])
     else:
-        names = [word for word in sys.argv[1:] if word != "--no-peer"] or ["mid"]
-        print_table([row for name in names for row in compare(name, "--no-peer" not in sys.argv)])
+        words = sys.argv[1:]
+        names = [word for word in words if word not in [*METHODS, "--no-peer"]] or ["mid"]
+        jobs = [job for job in METHODS if job in ["lasso", *words] or not METHODS.keys() & words]
+        with_peer = "--no-peer" not in words
+        print_table([row for name in names for row in compare(name, jobs, with_peer)])

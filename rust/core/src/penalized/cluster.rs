@@ -111,7 +111,7 @@ impl Cluster {
         };
         let Quadratic { weights, total_weight, residuals } = quadratic;
         let (mut columns, size) = ([Column::NONE; MOST_MEMBERS], self.members.len());
-        for row in 0..size {
+        for (row, centred) in columns[..size].iter_mut().enumerate() {
             let own = column(row, &self.members[row]);
             if triangle(row) == self.gram.len() {
                 let [sum, squares] = own.moments(weights);
@@ -122,7 +122,7 @@ impl Cluster {
                 // The margin covers rounding, which could otherwise make the matrix indefinite.
                 self.gram.push(squares * (1.0 + 2e-6) - sum * sum / *total_weight + 1e-20);
             }
-            columns[row] = own.shifted(self.members[row].mean, 1.0);
+            *centred = own.shifted(self.members[row].mean, 1.0);
         }
         let (mut gradients, mut before) = ([0.0; MOST_MEMBERS], [0.0; MOST_MEMBERS]);
         residuals.add_products(&columns[..size], &mut gradients);
