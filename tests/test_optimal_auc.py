@@ -91,16 +91,23 @@ def test_the_curves_match_the_reference_and_take_the_best_step(levels):
             before = rows
 
 
-def test_rare_noise_does_not_crowd_out_the_next_strong_variant():
+def test_rare_noise_neither_crowds_out_a_strong_variant_nor_rides_along():
     rng = np.random.default_rng(0)
     counts = random_counts(3000, 400, maf=(0.001, 0.01))
     counts[:, :4] = rng.binomial(2, 0.4, (3000, 4))
     is_case = rng.logistic(size=3000) < (counts[:, :4] - 0.8) @ [2, 1.5, 1.5, 1.3]
     three, four = (reference.evidence(counts[:, :order], is_case, 400) for order in (3, 4))
-    assert four > three
+    assert four > three + 3
     method = gp.OptimalAUC(permutations=0, starts=1, pairs=0, triples=0)
-    path = method.fit(cohort_of(counts, is_case)).curves.filter(path=0, order=4)
-    assert columns(path["variant_ids"][0]) == [0, 1, 2, 3]
+    model = method.fit(cohort_of(counts, is_case))
+    assert model.curves["evidence"].max() > four + 1e-6  # a fifth variant is that lucky
+    assert columns(model.sets["variant_ids"][0]) == [0, 1, 2, 3]
+
+
+def test_pruning_keeps_a_set_whose_parts_are_too_weak_alone():
+    model = QUICK.fit(additive_cohort(400, 600, missing=0.02))
+    assert model.curves.filter(order=1)["evidence"].max() < 3 <= model.sets["evidence"][0]
+    assert set(model.variants["variant_id"]) <= {f"variant{number}" for number in range(1, 5)}
 
 
 def test_missing_calls_that_follow_the_outcome_are_no_evidence():
@@ -152,7 +159,7 @@ def test_permutations_stop_once_nothing_can_be_significant(monkeypatch):
 
 
 def test_threads_and_executors_give_one_result(borderline):
-    cohort = additive_cohort(400, 600, missing=0.02)
+    cohort = additive_cohort(400, 600, effect=1.2, missing=0.02)
     method = gp.OptimalAUC(permutations=12, pairs=20_000, triples=20_000)
     model = method.fit(cohort, threads=1)
     assert len(model.sets) > 1 and "the best 33 variants with every other" in repr(model)

@@ -56,7 +56,8 @@ impl Partition {
         for (person, (&case, &stratum)) in is_case.iter().zip(strata).enumerate() {
             members[stratum as usize][usize::from(case)].push(person as u32);
         }
-        let mut whole = Self { cells: vec![], lost: vec![Default::default(); count], people: vec![] };
+        let mut whole =
+            Self { cells: vec![], lost: vec![Default::default(); count], people: vec![] };
         for (stratum, [controls, cases]) in members.iter().enumerate() {
             if !controls.is_empty() && !cases.is_empty() {
                 let people = [whole.append(controls), whole.append(cases)];

@@ -17,6 +17,9 @@ use crate::random::{permutation_within, stream};
 use crate::{Job, Result, require};
 
 pub const MAX_ORDER: usize = 8;
+/// What each variant must add to a set's evidence. A rare one barely changes the cells, so with no
+/// margin the luckiest of them often rides along with a true set.
+const MARGIN: f64 = 3.0;
 /// The memory that the totals of simultaneous permutations may take.
 const ROUND_BYTES: usize = 128 << 20;
 
@@ -188,7 +191,7 @@ impl<'a> Search<'a> {
         Ok(starts.sets.iter().flatten().cloned().map(|start| follow(start).collect()).collect())
     }
 
-    /// From every set on a path, drops variants while the evidence does not fall. Returns the
+    /// From every set on a path, drops variants that add less than the margin. Returns the
     /// distinct results, best first, but none that holds a better one.
     fn prune(&mut self, paths: &[Vec<Set>]) -> Result<Vec<Set>> {
         let mut open: BTreeSet<Set> = paths.iter().flatten().cloned().collect();
@@ -196,8 +199,10 @@ impl<'a> Search<'a> {
         while !open.is_empty() {
             self.learn(open.iter().flat_map(|set| smaller(set)))?;
             for set in std::mem::take(&mut open) {
+                // The margin may trim a finding, but never turn it into none.
+                let needed = (self.known[&set] - MARGIN).max(MARGIN).min(self.known[&set]);
                 match smaller(&set).max_by(|a, b| self.known[a].total_cmp(&self.known[b])) {
-                    Some(less) if self.known[&less] >= self.known[&set] => open.insert(less),
+                    Some(less) if self.known[&less] >= needed => open.insert(less),
                     Some(_) => pruned.insert(set),
                     None => continue,
                 };

@@ -121,7 +121,8 @@ fn rank(sweep: &Sweep, known: &Known, batch: &[Base], best: &Best<()>) -> Result
     let discounts: Vec<_> = batch.iter().map(|base| known.discounts(&base.variants)).collect();
     let mut screen = Screen::new(sweep);
     sweep.run(batch, |block| {
-        let (scores, (always, particular)) = (screen.scores(block, STRENGTH), &discounts[block.base]);
+        let (scores, (always, particular)) =
+            (screen.scores(block, STRENGTH), &discounts[block.base]);
         let (first, floor) = (block.first + block.lanes.start, best.floor());
         for &(variant, discount) in particular {
             if let Some(score) = scores.get_mut(variant.wrapping_sub(first)) {
