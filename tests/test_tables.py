@@ -301,3 +301,26 @@ def test_public_tables(data):
         True,
         False,
     ]
+
+
+def test_plinks_tables_need_no_header(tmp_path):
+    covariates = written(tmp_path / "c.txt", "b b 0.5 0.5\na a NA -1\nc c 2 3\n")
+    outcomes, shown = outcomes_from(tmp_path, "b b 2\nc c -9\na a 1\n", covariate_table=covariates)
+    assert outcomes == [False, True, None, None]
+    assert "Covariates: COVAR1, COVAR2" in shown
+
+
+def test_the_outcome_cannot_slip_in_among_a_whole_table_of_covariates(tmp_path):
+    cohort = named_cohort(outcome=np.arange(30) % 2)
+    frame = cohort.samples.select("sample_id", age=pl.int_range(30), ill=pl.col("outcome") + 1)
+    with pytest.raises(gp.InputError, match="'ill' is the outcome"):
+        gp.read(cohort.write_bed(tmp_path / "a"), covariate_table=frame)
+    with pytest.raises(gp.InputError, match="'ill' is the outcome"):
+        cohort.with_covariates(frame)
+
+
+def test_a_vcf_under_another_name_is_not_read_as_a_table(tmp_path):
+    path = written(
+        tmp_path / "a.txt", vcf_text("ab", "1 5 x A C GT 0/0 0/1", "1 6 y A C GT 1/1 0/1")
+    )
+    assert gp.read(path).to_numpy().tolist() == [[0, 2], [1, 1]]

@@ -85,7 +85,7 @@ class Column:
     tally: NDArray[np.intp]  # how often each does
 
     def words(self) -> list[str]:
-        return [self.spellings.words[code] for code in self.used]
+        return [self.spellings.words[code] for code in self.used.tolist()]
 
     def strays(self, is_lettered: bool = False) -> NDArray[np.intp]:
         """The rows whose cells are no counts or dosages, or no letter genotypes."""
@@ -113,17 +113,8 @@ class Column:
     def as_letters(self) -> list[Calls] | None:
         if len(self.used) > MOST_SPELLINGS:
             return None
-        pairs = [_alleles(word) for word in self.words()]
-        if None in pairs:
-            return None
-        known = [pair for pair in pairs if pair is not None]
-        alleles = {allele for pair in known for allele in pair}
-        if not alleles or not any(all(map(a.fullmatch, alleles)) for a in _ALPHABETS):
-            return None
-        is_haploid = all(len(word) == 1 or word in _NO_CALL for word in self.words())
-        if is_haploid and (len(alleles) > 2 or not alleles <= set("ACGT")):
-            return None
-        return self.split(known)
+        pairs = _letter_pairs(tuple(self.words()))
+        return None if pairs is None else self.split(pairs)
 
     def split(self, pairs: Sequence[tuple[str, ...]]) -> list[Calls]:
         """One variant for each allele but the commonest, given each used code's two alleles."""
@@ -161,6 +152,18 @@ def _alleles(word: str) -> tuple[str, ...] | None:
     if len(parts) != 2:
         return None
     return () if _NO_ALLELE.intersection(parts) else tuple(parts)
+
+
+@lru_cache(1024)
+def _letter_pairs(words: tuple[str, ...]) -> list[tuple[str, ...]] | None:
+    """Each word's alleles, if the words are the genotypes of one marker."""
+    pairs = [pair for pair in map(_alleles, words) if pair is not None]
+    alleles = {allele for pair in pairs for allele in pair}
+    is_spelled = any(all(map(alphabet.fullmatch, alleles)) for alphabet in _ALPHABETS)
+    if len(pairs) < len(words) or not alleles or not is_spelled:
+        return None
+    is_haploid = all(len(word) == 1 or word in _NO_CALL for word in words)
+    return None if is_haploid and (len(alleles) > 2 or not alleles <= set("ACGT")) else pairs
 
 
 def _is_genotype(word: str) -> bool:

@@ -1,6 +1,7 @@
 """The columns of users' tables: finding them by name, and what their cells mean."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import polars as pl
@@ -19,6 +20,7 @@ _DRESSED_NUMBER = r"^[+\-(\p{Sc} ]*\d([\d\s.,'\u2019]*\d)?[ )%\-\p{Sc}]*$"
 _NO_SEX = ["0", "-1", "-9", "u", "unknown", "other", "missing"]
 
 
+@lru_cache(1 << 14)
 def name_key(name: str) -> str:
     """`#IID` is `iid`, and `Sample ID` is `sample_id`."""
     return name.translate(_PUNCTUATION).lower()
@@ -103,7 +105,8 @@ def text(column: pl.Series) -> pl.Series:
         raise InputError(f"Column {column.name!r} holds {column.dtype}, not text or numbers.")
     if column.dtype.is_float():
         return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-    return column.cast(pl.String).str.strip_chars().str.normalize("NFC").replace("", None)
+    cells = pl.first().cast(pl.String).str.strip_chars().str.normalize("NFC")
+    return column.to_frame().select(pl.when(cells != "").then(cells)).to_series()
 
 
 def labels(column: pl.Series) -> pl.Series:
@@ -116,11 +119,11 @@ def numbers(column: pl.Series) -> pl.Series:
     """Float64, with null for whatever is missing or is not a number."""
     if column.dtype.is_numeric() or column.dtype == pl.Boolean:
         return column.cast(pl.Float64).fill_nan(None)
-    words = text(column)
-    plain = words.cast(pl.Float64, strict=False)
-    if plain.null_count() == words.null_count():
-        return plain.fill_nan(None)
-    words = words.str.replace("\u2212", "-", literal=True)
+    if column.dtype == pl.String:
+        plain = column.cast(pl.Float64, strict=False)
+        if plain.null_count() == column.null_count():
+            return plain.fill_nan(None)
+    words = text(column).str.replace("\u2212", "-", literal=True)
     with_comma = words.filter(words.str.contains(r"^[+\-]?\d*,\d+([eE][+\-]?\d+)?$"))
     # 1,234 may be a thousand or one; another cell, such as 0,5, has to show which.
     if not with_comma.str.contains(r"^[+\-]?[1-9]\d{0,2},\d{3}$").all():

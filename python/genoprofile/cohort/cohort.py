@@ -20,7 +20,7 @@ from genoprofile.cohort.frames import table_contents
 from genoprofile.cohort.genotypes import Genotypes, Source
 from genoprofile.cohort.joins import People
 from genoprofile.cohort.outcomes import Label
-from genoprofile.cohort.phenotypes import Phenotypes, Request
+from genoprofile.cohort.phenotypes import Phenotypes, Request, refuse_outcome_copies
 from genoprofile.cohort.tables import tidy_variants
 from genoprofile.display import Summarized, counted
 from genoprofile.errors import InputError
@@ -155,8 +155,11 @@ class Cohort(Summarized):
     ) -> Self:
         """Adds the named columns of a frame as covariates, or all of them, joined by ID."""
         table = self._joined(frame, id_column)
-        names = table.columns.columns if covariates is None else listed(covariates)
-        return table.put_covariates(self, names)
+        if covariates is not None:
+            return table.put_covariates(self, listed(covariates))
+        cohort = table.put_covariates(self, table.columns.columns)
+        refuse_outcome_copies(cohort, table.columns.columns)
+        return cohort
 
     def with_outcome(
         self,

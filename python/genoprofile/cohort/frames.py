@@ -59,6 +59,7 @@ def table_contents(
         notes.append(f"{origin} has no ID column (id_column=), so the samples are numbered.")
     else:
         people = People.of(frame, origin, id_column)
+        _refuse_other_rows(people.ids["sample_id"], origin)
         ids, frame = checked_ids(people.ids, origin), people.columns
     samples = completed(ids, SAMPLE_SCHEMA)
     is_plink = [cells.name_key(name) for name in frame.columns[:4]] == PLINK_COLUMNS

@@ -119,6 +119,17 @@ def _has_missing_code(values: pl.Series) -> bool:
     return values.filter(values < 0).unique().to_list() == [-9]
 
 
+def refuse_outcome_copies(cohort: "Cohort", names: Sequence[str]) -> None:
+    """For covariates that the user has not named one by one, among which the outcome may hide."""
+    for name in set(names) & set(cohort.covariates):
+        known = cohort.samples[["outcome", name]].drop_nulls()
+        if len(known) >= 20 and known.n_unique() == 2 == min(c.n_unique() for c in known):
+            raise InputError(
+                f"The column {name!r} is the outcome under another name, and cannot be a "
+                "covariate. Name the covariates with covariates= (--covariates)."
+            )
+
+
 @dataclass(frozen=True)
 class Request:
     """The columns that the user asks for, and the values that mark cases and controls."""
@@ -159,6 +170,8 @@ class Request:
             cohort = noted(replace(cohort, samples=cohort.samples.with_columns(column)), notes)
         elif self.case is not None or self.control is not None:
             raise InputError("case= (--case) needs a column: name it with outcome= (--outcome).")
+        if not self.covariates:
+            refuse_outcome_copies(cohort, covariates)
         if self.groups is not None and cells.name_key(self.groups) in ("familyid", "fid"):
             cohort = cohort.with_groups("family_id")
         elif self.groups is not None:

@@ -1,17 +1,20 @@
 """Reads cohorts from files."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import polars as pl
+
 from genoprofile import checks
 from genoprofile.cohort import Cohort
 from genoprofile.cohort.calls import HARD_CALL_THRESHOLD
-from genoprofile.cohort.cells import listed
-from genoprofile.cohort.joins import People, likely_id_column
+from genoprofile.cohort.cells import find_column, listed, numbers
+from genoprofile.cohort.joins import SAMPLE_NAMES, People, likely_id_column
 from genoprofile.cohort.outcomes import Label
 from genoprofile.cohort.phenotypes import Phenotypes, Request
-from genoprofile.cohort.tables import tidy_variants
+from genoprofile.cohort.tables import numbered, tidy_variants
 from genoprofile.display import counted
 from genoprofile.files import PathLike
 from genoprofile.io.sources import combined, genotype_files, read_file
@@ -55,7 +58,10 @@ def read(
     request = Request(outcome, case, control, listed(covariates), groups)
     # The small tables come first, so that a fault in one shows before a long reading.
     sides = [phenotypes, covariate_table]
-    people = [None if side is None else _people(side, id_column) for side in sides]
+    people = [
+        None if side is None else _people(side, id_column, prefix)
+        for side, prefix in zip(sides, ["PHENO", "COVAR"], strict=True)
+    ]
     parts, inputs = [], []
     for file in files:
         contents, used = read_file(
@@ -94,7 +100,20 @@ def read(
     return request.applied(cohort, own, first.plink_outcome, *joined)
 
 
-def _people(source: Any, id_column: str | None) -> People:
+def _people(source: Any, id_column: str | None, prefix: str) -> People:
     """`id_column` may be meant for another of the tables."""
     table, origin = read_table(source), str(source) if is_path(source) else "the frame"
+    if not is_typed(source) and find_column(table, [*SAMPLE_NAMES, id_column or ""]) is None:
+        table = _with_plink_header(table, prefix)
     return People.of(table, origin, likely_id_column(table, id_column))
+
+
+def _with_plink_header(table: pl.DataFrame, prefix: str) -> pl.DataFrame:
+    """PLINK 1's files may lack a header: each row is a family ID, an ID, and then numbers."""
+    first = [re.sub(r"~\d+$", "", name) for name in table.columns]
+    values = pl.Series([cell for cell in first[2:] if cell != "NA"], dtype=pl.String)
+    if len(first) < 3 or numbers(values).has_nulls():
+        return table
+    rows = pl.concat([pl.DataFrame([first], table.schema, orient="row"), table])
+    rows.columns = ["FID", "IID", *numbered(prefix, len(first) - 2)]
+    return rows

@@ -85,6 +85,8 @@ def read_file(
     if name.endswith((".ped", ".tped", ".traw", ".gen", ".bed.gz")):
         raise InputError(f"{path}: this format is not read. Convert it with plink --make-bed.")
     table = read_table(path)
+    if table.columns[:2] == ["#CHROM", "POS"]:
+        return read_vcf(path, threshold, threads)
     contents = table_contents(
         table,
         str(path),

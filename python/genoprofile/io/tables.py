@@ -21,6 +21,7 @@ SEPARATORS = ["\t", ";", ",", "|", " "]
 HEAD_ROWS = 60
 HEAD_COLUMNS = 40
 CELL_BYTES = 24
+WIDE = 20  # from this many cells on, Python counts a row's separators faster than Polars
 _QUOTED = r'"[^"]*"'
 
 
@@ -176,7 +177,10 @@ def _squared(
             raise InputError(f"{path}, line {line}: a quotation mark is never closed.")
         numbers = numbers.filter(~is_open.shift(fill_value=False))
         rows = body.str.join("\n").str.replace_all(_QUOTED, "q").str.split("\n").explode()
-    widths = pl.Series([row.count(separator) + 1 for row in rows])
+    if width < WIDE:
+        widths = rows.str.count_matches(separator, literal=True) + 1
+    else:
+        widths = pl.Series([row.count(separator) + 1 for row in rows.to_list()])
     if pad:
         widths = widths.clip(widths[0])
     if not pad and len(widths) > 1 and widths[0] == width - 1 and (widths[1:] == width).all():

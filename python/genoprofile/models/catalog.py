@@ -56,13 +56,17 @@ class _ScoringFile:
 
     def numbers(self, *names: str) -> pl.Series:
         written = self.text(*names)
+        if not written.count():
+            return written.cast(pl.Float64)
         values = cells.numbers(written)
         is_odd = written.is_not_null() & ~(values.abs() < 1e100).fill_null(False)
         self.refuse(is_odd, written, "is not a plain number, such as -0.25")
         return values
 
     def flags(self, name: str) -> NDArray[np.bool]:
-        words = cells.labels(self.text(name))
+        if not self.has(name):
+            return np.zeros(len(self.table), dtype=bool)
+        words = self.text(name).str.to_lowercase()
         self.refuse(~words.is_in(list(_FLAGS)), words, "is neither True nor False")
         return words.replace_strict(_FLAGS, default=False, return_dtype=pl.Boolean).to_numpy()
 
