@@ -156,7 +156,7 @@ def test_noise_gives_no_finding(tmp_path):
     study = quick_profile(additive_cohort(300, 100, causal=0), out=tmp_path)
     assert not study.signal
     assert study.auc_interval[0] <= 0.5 <= study.auc_interval[1]
-    assert "No evidence was found" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "were not shown to predict" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
 def test_duplicated_people_give_no_finding():

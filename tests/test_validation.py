@@ -113,6 +113,7 @@ def test_training_people_are_refused_but_recycled_ids_pass(variants):
         gp.evaluate(model, cohort.filter_samples(np.arange(600) >= 380))
 
 
+@pytest.mark.filterwarnings("ignore:The cohort covers")
 def test_one_training_person_is_found_despite_missing_calls_and_absent_variants():
     cohort = additive_cohort(600, 1000)
     model = gp.Model.from_bytes(FOREST.fit(cohort.filter_samples(np.arange(600) < 400)).to_bytes())

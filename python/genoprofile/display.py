@@ -18,7 +18,11 @@ class Summarized(ABC):
     def __repr__(self) -> str:
         table = self._preview()
         with pl.Config(
-            tbl_hide_column_data_types=True, tbl_hide_dataframe_shape=True, tbl_cols=-1, tbl_rows=10
+            tbl_hide_column_data_types=True,
+            tbl_hide_dataframe_shape=True,
+            tbl_cols=-1,
+            tbl_rows=10,
+            fmt_str_lengths=40,
         ):
             head = [] if table is None or table.is_empty() else [str(table.head(10))]
         return "\n".join([*self._summary(), *head])

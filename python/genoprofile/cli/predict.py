@@ -2,6 +2,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from genoprofile.cli.options import Files, Overwrite, Reading, Threads
+from genoprofile.cli.outputs import Outputs
 
 
 def predict(
@@ -22,7 +23,7 @@ def predict(
     Parameters
     ----------
     model
-        A saved model, or a scoring file (.txt, .tsv or .gz).
+        A saved model, or a scoring file (.txt, .tsv, .csv or .gz).
     out
         The table of scores to write: .tsv, .csv or .parquet.
     min_coverage
@@ -33,21 +34,18 @@ def predict(
         Also write a table of how each of the model's variants was matched.
     """
     import genoprofile as gp
-    from genoprofile.files import check_target, write_table
 
-    scorer = gp.read_score(model) if model.suffix in (".txt", ".tsv", ".gz") else gp.load(model)
+    is_table = model.suffix.lower() in (".txt", ".tsv", ".csv", ".gz")
+    scorer = gp.read_score(model) if is_table else gp.load(model)
     if not (reading.covariates or genetic_only):
         reading = replace(reading, covariates=scorer.covariates)
-    cohort = reading.read(files, threads)
-    inputs = [model, *cohort.inputs]
-    for target in filter(None, [out, coverage]):
-        check_target(target, overwrite=overwrite, inputs=inputs)
+    outputs = Outputs([out, coverage], [], overwrite)
+    cohort = outputs.read(reading, files, threads, model)
     found = scorer.match(cohort, threads=threads)
     print(found)
     if coverage:
-        write_table(found.table, coverage, overwrite=overwrite, inputs=inputs)
+        outputs.table(found.table, coverage)
     scores = scorer.predict(
         cohort, min_coverage=min_coverage, genetic_only=genetic_only, threads=threads
     )
-    write_table(scores, out, overwrite=overwrite, inputs=inputs)
-    print(f"Wrote {len(scores):,} scores to {out}")
+    outputs.table(scores, out)

@@ -42,7 +42,7 @@ class AUCRF(ForestMethod):
     def for_study(self, cohort: Cohort) -> tuple[Method, str | None]:
         if self.jump_to is not None or len(cohort.variants) <= 2 * STUDY_VARIANTS:
             return self, None
-        note = f"AUC-RF went from all variants straight to the top {STUDY_VARIANTS:,}."
+        note = f"To save time, it went from all variants straight to the top {STUDY_VARIANTS:,}."
         return replace(self, jump_to=max(STUDY_VARIANTS, self.min_variants)), note
 
     def _sizes(self, variants: int) -> list[int]:

@@ -19,13 +19,13 @@ def answer(study: "Study") -> list[str]:
         beyond = f" beyond what {covariates} can" if covariates else ""
         verdict = f"The variants predict the disease{beyond}."
         return [
-            f"The variants predict the disease{beyond}.",
+            verdict,
             _figures(study),
             *_findings(study),
             *_pairs(study),
         ]
-    claim = f"add to {covariates}" if covariates else "predict the disease"
-    lines = [f"No evidence was found that the variants {claim}.", _figures(study)]
+    claim = f"predict the disease beyond {covariates}" if covariates else "predict the disease"
+    lines = [f"The variants were not shown to {claim}.", _figures(study)]
     if study.gain_interval and study.gain_interval[0] > 0 and len(study.model.variants):
         lines.append(
             "The gain is not shown to come from the variants: the models do about as well when "
@@ -35,6 +35,11 @@ def answer(study: "Study") -> list[str]:
         lines.append(f"The model holds {counted(count, 'variant')}, which may be there by chance.")
     else:
         lines.append("No method helped on held-out people, so the model holds no variants.")
+    if names := study.associated:
+        lines.append(
+            "Tested one at a time, and corrected for the number of tests, there is still an "
+            f"association with {_some(names)}. An association need not predict well."
+        )
     return [*lines, "Effects too small for a cohort of this size are not ruled out."]
 
 
@@ -48,6 +53,10 @@ def _listed(names: list[str]) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
+def _some(names: list[str], most: int = MOST_NAMED) -> str:
+    return _listed(names[:most] + [f"{len(names) - most:,} more"] * (len(names) > most))
+
+
 def _figures(study: "Study") -> str:
     low, high = study.auc_interval
     auc = f"{study.auc:.3f} (95% interval {low:.3f} to {high:.3f})"
@@ -56,15 +65,14 @@ def _figures(study: "Study") -> str:
     low, high = study.gain_interval
     return (
         f"On people whom it had not seen, the model gains {study.gain:+z.3f} in AUC (95% interval "
-        f"{low:+z.3f} to {high:+z.3f}): the covariates alone give {study.covariate_auc:.3f}, and the "
-        f"model {auc}."
+        f"{low:+z.3f} to {high:+z.3f}): the covariates alone give {study.covariate_auc:.3f}, "
+        f"and the model {auc}."
     )
 
 
 def _pairs(study: "Study") -> list[str]:
     pairs = [" with ".join(pair["variant_ids"]) for pair in study.interacting]
-    more = [f"{len(pairs) - 3} more"] * (len(pairs) > 3)
-    return [f"There is interaction of {_listed(pairs[:3] + more)}."] if pairs else []
+    return [f"There is interaction of {_some(pairs, 3)}."] if pairs else []
 
 
 def _findings(study: "Study") -> list[str]:
@@ -74,8 +82,5 @@ def _findings(study: "Study") -> list[str]:
     clear = study.variants.filter(pl.col("significant"))["variant_id"]
     if clear.is_empty():
         leaders = _listed(study.variants["variant_id"].head(5).to_list())
-        return [*lines, f"It leans most on {leaders}, but none of its variants is significant."]
-    names = _listed(clear.head(MOST_NAMED).to_list())
-    rest = f", led by {names}" if len(clear) > MOST_NAMED else f": {names}"
-    are = "is" if len(clear) == 1 else "are"
-    return [*lines, f"Of these, {len(clear):,} {are} significant, alone or in a set{rest}."]
+        return [*lines, f"It leans most on {leaders}, but no variant is significant."]
+    return [*lines, f"Significant among them, alone or in a set: {_some(clear.to_list())}."]

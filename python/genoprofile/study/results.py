@@ -124,7 +124,7 @@ class Study(Summarized):
         table = self.model.variants
         for more in chosen, alone:
             table = table.join(more, "variant_id", "left", maintain_order="left")
-        passed = self.association.filter(pl.col("bonferroni") <= LEVEL)["variant_id"].to_list()
+        passed = self.associated
         if self.searcher:
             # Without permutations there are no p-values, so the evidence must be strong.
             is_clear = (pl.col("p_value") <= LEVEL).fill_null(pl.col("evidence") >= STRONG_EVIDENCE)
@@ -171,6 +171,14 @@ class Study(Summarized):
     def searcher(self) -> Model | None:
         """The method's model that holds sets of interacting variants, if one was fitted."""
         return next((model for model in self.models.values() if "sets" in model.details), None)
+
+    @property
+    def associated(self) -> list[str]:
+        """The variants that pass Bonferroni's correction alone, best first."""
+        passed = self.association.filter(pl.col("bonferroni") <= LEVEL)
+        return passed.sort("neg_log10_p", descending=True, maintain_order=True)[
+            "variant_id"
+        ].to_list()
 
     @property
     def interacting(self) -> list[dict[str, Any]]:
