@@ -21,7 +21,7 @@ import polars as pl
 
 import genoprofile as gp
 from genoprofile.io.tables import read_table
-from harness import RSCRIPT, THREADS, print_table, run, workload
+from harness import RSCRIPT, THREADS, measure, print_table, run, workload
 
 BIGSNPR = """
 arguments <- commandArgs(TRUE)
@@ -144,15 +144,16 @@ def time_here(name: str, bed: str) -> None:
     print(json.dumps({"seconds": time.perf_counter() - start}))
 
 
-def measure(command: list[object], repeats: int, **environment: str) -> tuple[float, float] | None:
-    """The least seconds, as printed or else of the process, and the peak of private memory."""
-    results = [run(command, **environment) for _ in range(repeats)]
-    times = [
-        json.loads(lines[0])["seconds"] if lines else result.seconds
-        for result in filter(None, results)
-        for lines in [[line for line in result.output.splitlines() if '{"seconds"' in line]]
-    ]
-    return (min(times), max(r.private_mb for r in filter(None, results))) if times else None
+def quickest(command: list[object], repeats: int, **environment: str) -> tuple[float, float] | None:
+    """The least seconds of a whole process, and its peak of private memory."""
+    results = list(filter(None, (run(command, **environment) for _ in range(repeats))))
+    return min((result.seconds, result.private_mb) for result in results) if results else None
+
+
+def reported(command: list[object], repeats: int, **environment: str) -> tuple[float, float] | None:
+    """The same, with the seconds that the process prints."""
+    results = list(filter(None, (measure(command, **environment) for _ in range(repeats))))
+    return min((result["seconds"], result["memory"]) for result in results) if results else None
 
 
 def prepare(name: str, bed: Path) -> None:
@@ -177,16 +178,16 @@ def compare(word: str, with_peer: bool) -> dict[str, object]:
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         prepare(name, bed)
         if with_peer and job.peer == "bigsnpr":
-            peer = measure([RSCRIPT, "peer.R", bed, THREADS, "peer.tsv"], 1)
+            peer = reported([RSCRIPT, "peer.R", bed, THREADS, "peer.tsv"], 1)
         elif with_peer and job.peer:
             rest = ["--bfile", prefix, "--threads", THREADS, "--out", "peer"]
-            peer = measure([*job.peer.split(), *rest], 1 if name in ("wald", "kinship") else 2)
+            peer = quickest([*job.peer.split(), *rest], 1 if name in ("wald", "kinship") else 2)
         call: list[object] = [sys.executable, Path(__file__).resolve(), "--time", name, bed]
-        ours, avx2 = measure(call, 2), measure(call, 2, GENOPROFILE_SIMD="avx2")
+        ours, avx2 = reported(call, 3), reported(call, 2, GENOPROFILE_SIMD="avx2")
         assert ours and avx2
         if job.command:
             rest = [bed, "--threads", THREADS, "--overwrite"]
-            whole = measure([sys.executable, "-m", "genoprofile", *job.command.split(), *rest], 2)
+            whole = quickest([sys.executable, "-m", "genoprofile", *job.command.split(), *rest], 2)
         return {
             "job": name,
             "input": prefix.name,

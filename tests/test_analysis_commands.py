@@ -40,7 +40,8 @@ def test_the_commands_make_a_pipeline(study, command, tmp_path):
     assert table("association.tsv")["beta"].to_numpy() == pytest.approx(expected["beta"].to_numpy())
     assert (tmp_path / "qq.pdf").read_bytes().startswith(b"%PDF")
     command("clump", "v1.clean.bed", "--statistics", "association.tsv", "--p-value", 1e-3)
-    assert set(table("clumps.tsv")["variant_id"]) == set(study.variants["variant_id"][:4])
+    significant = expected.filter(pl.col("p_value") <= 1e-3).sort("p_value")["variant_id"]
+    assert len(significant) > 1 and table("clumps.tsv")["variant_id"].equals(significant)
 
 
 def test_loadings_place_new_people(study, command):

@@ -153,9 +153,10 @@ def test_people_without_an_outcome_or_a_covariate_are_left_out():
 
 def test_males_count_once_on_x():
     counts = np.array([[2], [0], [1], [2], [2], [0]])
-    sex = ["male", "male", "female"] * 2
+    samples = {"sample_id": list("abcdef"), "sex": ["male", "male", "female"] * 2}
+    variants = {"variant_id": ["v"], "chrom": ["X"]}
     cohort = gp.Cohort.from_numpy(
-        counts, outcome=np.arange(6) < 3, samples={"sex": sex}, variants={"chrom": ["X"]}
+        counts, outcome=np.arange(6) < 3, samples=samples, variants=variants
     )
     row = gp.associate(cohort, "allelic").row(0, named=True)
     assert (row["frequency_cases"], row["frequency_controls"]) == (2 / 4, 2 / 4)

@@ -96,21 +96,37 @@ ID, EFFECT, OTHER, BETA, P = map(
 )
 TURNED = {"A": "T", "G": "C"}
 LAYOUTS = {
-    "swapped": {"SNP": ID, "A1": OTHER, "A2": EFFECT, "BETA": -BETA, "P": P},
-    "odds ratios": {"SNP": ID, "A1": EFFECT, "OR": BETA.exp(), "P": P},
-    "other strand": {"rsid": ID, "EA": EFFECT.replace(TURNED), "NEA": OTHER.replace(TURNED), "b": BETA, "se": "se"},
-    "plink2": {"#CHROM": "chrom", "POS": "pos", "ID": ID, "REF": OTHER, "ALT": EFFECT, "A1": OTHER, "TEST": pl.lit("ADD"), "OR": (-BETA).exp(), "P": P},
-    "regenie": {"CHROM": "chrom", "GENPOS": "pos", "ALLELE0": OTHER, "ALLELE1": EFFECT, "BETA": BETA, "LOG10P": "neg_log10_p"},
-    "saige": {"MarkerID": ID, "Allele1": OTHER, "Allele2": EFFECT, "AF_Allele2": pl.lit(0.3), "BETA": BETA, "p.value": P},
-    "metal": {"MarkerName": pl.format("chr1:{}", "pos"), "Allele1": EFFECT.str.to_lowercase(), "Allele2": OTHER.str.to_lowercase(), "Effect": BETA, "P-value": P},
-    "finngen": {"#chrom": "chrom", "pos": "pos", "ref": OTHER, "alt": EFFECT, "pval": P, "beta": BETA},
-}  # fmt: skip
+    "swapped": ("SNP A1 A2 BETA P", [ID, OTHER, EFFECT, -BETA, P]),
+    "odds ratios": ("SNP A1 OR P", [ID, EFFECT, BETA.exp(), P]),
+    "other strand": (
+        "rsid EA NEA b se",
+        [ID, EFFECT.replace(TURNED), OTHER.replace(TURNED), BETA, "se"],
+    ),
+    "plink2": (
+        "#CHROM POS ID REF ALT A1 TEST OR P",
+        ["chrom", "pos", ID, OTHER, EFFECT, OTHER, pl.lit("ADD"), (-BETA).exp(), P],
+    ),
+    "regenie": (
+        "CHROM GENPOS ALLELE0 ALLELE1 BETA LOG10P",
+        ["chrom", "pos", OTHER, EFFECT, BETA, "neg_log10_p"],
+    ),
+    "saige": (
+        "MarkerID Allele1 Allele2 AF_Allele2 BETA p.value",
+        [ID, OTHER, EFFECT, 0.3, BETA, P],
+    ),
+    "metal": (
+        "MarkerName Allele1 Allele2 Effect P-value",
+        [pl.format("chr1:{}", "pos"), EFFECT.str.to_lowercase(), pl.lit("g"), BETA, P],
+    ),
+    "finngen": ("#chrom pos ref alt pval beta", ["chrom", "pos", OTHER, EFFECT, P, BETA]),
+}
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_every_layout_of_summary_statistics_gives_the_same_scores(outside, layout, tmp_path):
     cohort, results, expected = outside
-    table = results.select(**LAYOUTS[layout]).reverse()
+    names, columns = LAYOUTS[layout]
+    table = results.select(**dict(zip(names.split(), columns, strict=True))).reverse()
     if layout == "plink2":
         table = pl.concat([table, table.with_columns(TEST=pl.lit("age"), OR=2.0)])
     table.write_csv(tmp_path / "gwas.txt", separator=" ")
@@ -137,7 +153,7 @@ def test_faulty_summary_statistics_are_refused_by_name(outside):
         (table.with_columns(-P.log10()), "from 0 to 1"),
         (table.with_columns(beta=pl.lit("big")), "'big'"),
         (table.with_columns(ID + "x"), "Few IDs or positions are shared"),
-        (pl.concat([table, table.with_columns(2 * BETA)]), "one trait"),
+        (pl.concat([table, table.with_columns(BETA * 2)]), "one trait"),
     ]:
         with pytest.raises(gp.InputError, match=message):
             scores(cohort, faulty)

@@ -32,6 +32,8 @@ def study(request, data, tmp_path_factory):
             pl.col("chrom").fill_null("1"), pl.col("pos").fill_null(1000 * place + 1)
         ),
     )
+    order = cohort.variants.select(pl.arg_sort_by(pl.col("chrom").cast(pl.Int64), "pos", place))
+    cohort = cohort.take_variants(order.to_series().cast(pl.Int64).to_numpy())
     cohort.write_bed(folder / "study")
 
     def plink(command, ending):
@@ -78,19 +80,22 @@ def test_logistic_regression(study):
     every = np.arange(0, cohort.shape[1], 1 + cohort.shape[1] // 5000)
     cohort = cohort.take_variants(every).with_covariates(table)
     cohort.variants[["variant_id"]].write_csv(folder / "some.txt", include_header=False)
-    command = "plink2 --extract some.txt --covar age.tsv --glm hide-covar omit-ref no-firth"
-    theirs, ours = plink(command, "PHENO1.glm.logistic"), gp.associate(cohort)
+    command = "plink1.9 --extract some.txt --covar age.tsv --logistic hide-covar --ci 0.95"
+    theirs, ours = plink(command, "assoc.logistic"), gp.associate(cohort)
     ours = ours.select(pl.when(~pl.col("firth")).then(pl.all()))
-    # PLINK 2 fits in single precision and stops early, so its last digits are not exact.
-    assert_agree(ours["odds_ratio"], theirs["OR"], 5)
-    assert_agree(ours["se"], theirs["LOG(OR)_SE"], 4)
-    assert_agree(ours["p_value"], theirs["P"], 3)
+    for name, their_name in [
+        ("odds_ratio", "OR"),
+        ("se", "SE"),
+        ("ci_low", "L95"),
+        ("p_value", "P"),
+    ]:
+        assert_agree(ours[name], theirs[their_name], 4, absolute=2e-5)
 
 
 def test_kinship(study):
-    cohort, plink, _ = study
+    cohort, plink, folder = study
     cohort.samples[["family_id", "sample_id"]].head(300).write_csv(
-        study[2] / "few.txt", separator=" ", include_header=False
+        folder / "few.txt", separator=" ", include_header=False
     )
     theirs = plink("plink2 --keep few.txt --make-king-table", "kin0")
     few = cohort.filter_samples(np.arange(cohort.shape[0]) < 300)
@@ -99,7 +104,10 @@ def test_kinship(study):
     )
     assert len(both) > 0.99 * len(theirs)
     assert_agree(both["kinship"], both["KINSHIP"], 6, least=0.99)
-    assert_agree(both["ibs0"], both["IBS0"], 6, least=0.99)
+    # PLINK 2.00a3.5 counts one variant too many in a few pairs, which moves its shares.
+    counted = both.filter(pl.col("variants") == pl.col("NSNP").cast(pl.Int64))
+    assert len(counted) > 0.99 * len(both)
+    assert_agree(counted["ibs0"], counted["IBS0"], 6, least=0.99)
     assert len(gp.kinship(few, threshold=0.07)) == (both["kinship"] >= 0.07).sum()
 
 

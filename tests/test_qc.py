@@ -40,7 +40,9 @@ def test_everything_removed_has_its_reason():
 def test_outcomes_change_nothing_that_is_kept():
     cohort = additive_cohort(400, 60, missing=0.09)
     counts = cohort.to_numpy().copy()
-    counts[:, 9] = np.where(cohort.samples["outcome"] & (np.arange(400) < 70), -1, counts[:, 9] % 3)
+    counts[:, 9] = np.where(
+        cohort.samples["outcome"].to_numpy() & (np.arange(400) < 70), -1, counts[:, 9] % 3
+    )
     with_outcome = gp.qc(gp.Cohort.from_numpy(counts, outcome=cohort.samples["outcome"]))
     without = gp.qc(gp.Cohort.from_numpy(counts))
     assert with_outcome.variants["kept"].equals(without.variants["kept"])
@@ -82,8 +84,8 @@ def test_sex_chromosomes_are_judged_in_the_sex_that_they_suit():
     counts[~is_male, 1] = -1
     cohort = gp.Cohort.from_numpy(
         counts,
-        samples={"sex": np.where(is_male, "male", "female")},
-        variants={"chrom": ["X", "Y", "1"]},
+        samples={"sample_id": np.arange(400), "sex": np.where(is_male, "male", "female")},
+        variants={"variant_id": list("abc"), "chrom": ["X", "Y", "1"]},
     )
     variants = gp.qc(cohort).variants
     assert variants["kept"].all() and variants["call_rate"][1] == 1

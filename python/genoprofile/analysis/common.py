@@ -58,8 +58,8 @@ def allele_counts(
     homozygote, and counts once."""
 
     def alleles(counts: Counts) -> tuple[Floats, Floats]:
-        zero, one, two = (counts[..., copies].astype(np.float64) for copies in range(3))
-        return one + 2 * two, 2 * (zero + one + two)
+        carriers = counts[..., 1] + counts[..., 2]
+        return (carriers + counts[..., 2]).astype(np.float64), 2.0 * (carriers + counts[..., 0])
 
     effect, total = alleles(counts)
     haploid = on(cohort, "Y", "MT")

@@ -23,7 +23,8 @@ WORTH_ADJUSTING = -np.log10(0.01)
 
 def pooled(cohort: Cohort, counts: Counts, threads: int | None) -> Floats:
     """The exact test, given everyone's counts: on X in females, and none on Y or MT."""
-    diploid = counts * autosomal(cohort)[:, None]
+    diploid = counts.copy()
+    diploid[~autosomal(cohort)] = 0
     if len(rows := np.flatnonzero(on(cohort, "X"))):
         females = of_sex(cohort, "female")[None]
         diploid[rows] = cohort.genotypes.take_variants(rows).counts_within(females, threads)[:, 0]

@@ -68,8 +68,8 @@ class SummaryStatistics:
         if usable.is_empty():
             raise InputError(f"{origin} has no row with both an effect and a p-value.")
         lacking = len(table) - len(usable)
-        note = f"{counted(lacking, 'row')} of the summary statistics lack an effect or a p-value."
-        return cls(usable, origin, need_effects, (note,) if lacking else ())
+        note = f"Left out for lack of an effect or a p-value: {counted(lacking, 'row')}."
+        return cls(usable, origin, need_effects, (note,) if lacking and need_effects else ())
 
     def over(self, cohort: Cohort, threads: int | None) -> Effects:
         """Matches by position, ID and alleles, and turns each effect to the cohort's allele."""

@@ -8,6 +8,8 @@ use crate::kernels::counts::GenotypeCounts;
 use crate::{Job, Result};
 
 const NEGLIGIBLE: f64 = 1e-13;
+/// Within this of the mode's log probability, the tails hold over 4% and the middle is shorter.
+const NEAR_MODE: f64 = 2.0;
 
 /// Their logarithms.
 pub(super) struct Factorials {
@@ -54,7 +56,7 @@ impl Factorials {
             },
         };
         let observed = (outcomes.log_probability)(zero.min(two) as usize);
-        neg_log10(observed, outcomes.tails(observed, self.tie))
+        neg_log10(observed, outcomes.tails(observed, 0.0, self.tie))
     }
 
     /// The cases of the smallest column fix a row of outcomes, in which one cell is left free.
@@ -87,7 +89,7 @@ impl Factorials {
                     )
                 },
             };
-            sum += row.tails(observed, self.tie);
+            sum += row.tails(observed, whole_row, self.tie);
         }
         neg_log10(observed, sum)
     }
@@ -107,8 +109,9 @@ struct Unimodal<P, R> {
 }
 
 impl<P: Fn(usize) -> f64, R: Fn(f64) -> (f64, f64)> Unimodal<P, R> {
-    /// The sum of the probabilities of at most `exp(observed)`, as a multiple of that.
-    fn tails(&self, observed: f64, tie: f64) -> f64 {
+    /// The sum of the probabilities of at most `exp(observed)`, as a multiple of that. All
+    /// of them sum to `exp(whole)`.
+    fn tails(&self, observed: f64, whole: f64, tie: f64) -> f64 {
         let ((low, high), log_probability) = (self.ends, &self.log_probability);
         let mut mode = self.near_mode.saturating_sub(1).clamp(low, high);
         while mode < high && log_probability(mode + 1) > log_probability(mode) {
@@ -117,6 +120,11 @@ impl<P: Fn(usize) -> f64, R: Fn(f64) -> (f64, f64)> Unimodal<P, R> {
         let is_rare = |outcome| log_probability(outcome) <= observed + tie;
         let below = first_where(low, mode + 1, |outcome| !is_rare(outcome));
         let above = first_where(mode + 1, high + 1, is_rare);
+        if below < above && log_probability(mode) - observed < NEAR_MODE {
+            let ratios = (below..above - 1).map(|at| (self.rise)(at as f64));
+            let middle = run(log_probability(below) - observed, ratios.map(|(up, down)| up / down));
+            return (whole - observed).exp() - middle;
+        }
         let mut sum = 0.0;
         if below > low {
             let ratios = (low..below - 1).rev().map(|at| (self.rise)(at as f64));
@@ -130,7 +138,7 @@ impl<P: Fn(usize) -> f64, R: Fn(f64) -> (f64, f64)> Unimodal<P, R> {
     }
 }
 
-/// The sum of falling terms, each a ratio times the last.
+/// The sum of terms, each a ratio times the last, until they fall to nothing.
 #[inline(always)]
 fn run(log_first: f64, ratios: impl Iterator<Item = f64>) -> f64 {
     let mut term = log_first.exp();
