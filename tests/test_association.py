@@ -38,7 +38,7 @@ def confounded(samples, missing, width=3, variants=10):
 @pytest.mark.parametrize("test", ["logistic", "score"])
 @pytest.mark.parametrize("inheritance", CODINGS)
 @pytest.mark.parametrize(
-    ("samples", "missing", "width"), [(400, 0, 3), (513, 0.2, 3), (5000, 0.01, 10), (300, 0.1, 0)]
+    ("samples", "missing", "width"), [(400, 0, 3), (513, 0.2, 3), (5000, 0.01, 18), (300, 0.1, 0)]
 )
 def test_regressions_match_fits_to_the_complete_cases(test, inheritance, samples, missing, width):
     cohort, covariates, is_case = confounded(samples, missing, max(width, 1), variants=5)

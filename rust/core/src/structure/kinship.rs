@@ -12,6 +12,7 @@ use super::gate::{GROUP, Gate};
 use super::pairs::{PairSums, Row};
 use super::people::{STAGE_VARIANTS, Stretch, transposed};
 use crate::genotypes::View;
+use crate::simd::prefetch;
 use crate::{Job, Result, require, vectorized};
 
 /// Over the root of the heterozygous calls seen, these are over four and over three standard
@@ -21,7 +22,10 @@ const GATE_MARGIN: f64 = 1.7;
 /// Over the squared threshold, the words of variants that tell it from no kinship.
 const GATE_WORDS: f64 = 0.25;
 const MOST_PAIRS: usize = 20_000_000;
-const GROUPS_IN_CACHE: usize = 6;
+const GROUPS_IN_CACHE: usize = 16;
+/// The candidates that go through the stages together, and how early their calls are asked for.
+const BATCH: usize = 4096;
+const AHEAD: usize = 12;
 
 pub struct Relation {
     pub people: [u32; 2],
@@ -110,28 +114,29 @@ fn screen(panel: &View, variants: usize, threshold: f64, job: &Job) -> Result<Ve
     let (kept, groups) = (AtomicUsize::new(0), people.div_ceil(GROUP));
     job.expect(groups * (groups + 1) / 2);
     let bands = (0..groups).into_par_iter().step_by(GROUPS_IN_CACHE).with_max_len(1).map(|start| {
-        let (band, mut pairs) = (start..groups.min(start + GROUPS_IN_CACHE), Vec::new());
+        let band = start..groups.min(start + GROUPS_IN_CACHE);
+        let (mut candidates, mut pairs) = (Vec::new(), Vec::new());
         vectorized!(simd => for second in start..groups {
             for first in band.start..band.end.min(second + 1) {
                 let mut passing = gate.passing(simd, first, second);
-                'pairs: while passing != 0 {
+                while passing != 0 {
                     let bit = passing.trailing_zeros() as usize;
                     passing &= passing - 1;
                     let (left, right) = (GROUP * first + bit / GROUP, GROUP * second + bit % GROUP);
-                    if left >= right || right >= people {
-                        continue;
+                    if left < right && right < people {
+                        candidates.push(([left as u32, right as u32], PairSums::default()));
                     }
-                    let mut sums = PairSums::default();
-                    for (stage, &(seen, squared_margin)) in stages.iter().zip(&checks) {
-                        sums += sums_of(simd, &stage[left], &stage[right]);
-                        let (squares, heterozygous) = distance(&sums, seen);
-                        let excess = squares - slope * heterozygous;
-                        if excess * excess.abs() > squared_margin * heterozygous {
-                            continue 'pairs;
-                        }
-                    }
-                    pairs.push([left as u32, right as u32]);
                 }
+            }
+            if candidates.len() >= BATCH || second + 1 == groups {
+                for (stage, &(seen, margin)) in stages.iter().zip(&checks) {
+                    sift(simd, stage, &mut candidates, |sums| {
+                        let (squares, heterozygous) = distance(sums, seen);
+                        let excess = squares - slope * heterozygous;
+                        excess * excess.abs() > margin * heterozygous
+                    });
+                }
+                pairs.extend(candidates.drain(..).map(|(pair, _)| pair));
             }
         });
         require!(
@@ -142,6 +147,27 @@ fn screen(panel: &View, variants: usize, threshold: f64, job: &Job) -> Result<Ve
         job.advance(band.map(|first| groups - first).sum()).map(|()| pairs)
     });
     Ok(bands.collect::<Result<Vec<_>>>()?.concat())
+}
+
+/// Adds a stage to each candidate's sums, and drops those that are then too far apart.
+#[inline(always)]
+fn sift<S: Simd>(
+    simd: S,
+    stage: &[Stretch],
+    candidates: &mut Vec<([u32; 2], PairSums)>,
+    is_far: impl Fn(&PairSums) -> bool,
+) {
+    let mut kept = 0;
+    for place in 0..candidates.len() {
+        if let Some(([_, coming], _)) = candidates.get(place + AHEAD) {
+            stage[*coming as usize].as_flattened().iter().for_each(prefetch);
+        }
+        let (pair, mut sums) = candidates[place];
+        sums += sums_of(simd, &stage[pair[0] as usize], &stage[pair[1] as usize]);
+        candidates[kept] = (pair, sums);
+        kept += usize::from(!is_far(&sums));
+    }
+    candidates.truncate(kept);
 }
 
 #[cfg(test)]
