@@ -109,8 +109,8 @@ JOBS = {
     ),
     "clump": Job(
         "mid",
-        lambda cohort: gp.clump(cohort, "tests.tsv", threads=THREADS),
-        "clump --statistics tests.tsv --out ours.tsv",
+        lambda cohort: gp.clump(cohort, "tests.tsv", measure="haplotypes", threads=THREADS),
+        "clump --statistics tests.tsv --measure haplotypes --out ours.tsv",
         "plink1.9 --clump tests.tsv --clump-p1 1 --clump-p2 1 --clump-r2 0.2 --clump-kb 500",
         clumps,
     ),
@@ -159,8 +159,9 @@ def reported(command: list[object], repeats: int, **environment: str) -> tuple[f
 def prepare(name: str, bed: Path) -> None:
     cohort = gp.read(bed)
     if name == "clump":
-        tests = gp.associate(cohort, "trend")
-        tests.select(SNP="variant_id", P="p_value").drop_nulls().write_csv(
+        # Distinct p-values, since the two programs break ties differently.
+        tests, rank = gp.associate(cohort, "trend"), pl.col("p_value").rank("ordinal") / pl.len()
+        tests.drop_nulls("p_value").select(SNP="variant_id", P=rank).write_csv(
             "tests.tsv", separator="\t"
         )
     rng, is_case = np.random.default_rng(0), cohort.samples["outcome"].to_numpy()

@@ -118,7 +118,10 @@ LAYOUTS = {
         "MarkerName Allele1 Allele2 Effect P-value",
         [pl.format("chr1:{}", "pos"), EFFECT.str.to_lowercase(), pl.lit("g"), BETA, P],
     ),
-    "finngen": ("#chrom pos ref alt pval beta", ["chrom", "pos", OTHER, EFFECT, P, BETA]),
+    "finngen": (
+        "#chrom pos ref alt pval beta",
+        ["chrom", pl.format("{},000", pl.col("pos") // 1000), OTHER, EFFECT, P, BETA],
+    ),
 }
 
 

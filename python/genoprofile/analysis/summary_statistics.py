@@ -144,7 +144,8 @@ class _Columns:
 
     def numbers(self, meaning: str, low: float = -np.inf, high: float = np.inf) -> pl.Series:
         column = self.column(meaning)
-        values = numbers(column)
+        is_grouped = meaning == "pos" and column.dtype == pl.String
+        values = numbers(column.str.replace_all(r"[,'\s](\d{3})", "$1") if is_grouped else column)
         strays = column.filter(values.is_null())
         strays = pl.concat(
             [

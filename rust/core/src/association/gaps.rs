@@ -40,7 +40,11 @@ impl Gaps {
             }
         }
         let reach = |column: &&[f64]| column.iter().fold(0.0f64, |most, x| most.max(x.abs()));
-        Self { rows, reaches: columns.iter().map(reach).collect(), information: weights.iter().sum() }
+        Self {
+            rows,
+            reaches: columns.iter().map(reach).collect(),
+            information: weights.iter().sum(),
+        }
     }
 
     /// The Newton step to the null model of the people called, and its information. `None` if
@@ -49,7 +53,8 @@ impl Gaps {
         let size = self.reaches.len();
         let lost = vectorized!(simd => self.products(simd, calls));
         let vectors = (size + 1).div_ceil(LANES);
-        let entry = |row: usize, at: usize| -f64::from(lost[row * vectors + at / LANES].0[at % LANES]);
+        let entry =
+            |row: usize, at: usize| -f64::from(lost[row * vectors + at / LANES].0[at % LANES]);
         let mut information = vec![0.0; size * size];
         for (row, entries) in information.chunks_mut(size).enumerate() {
             entries[..=row].iter_mut().enumerate().for_each(|(at, value)| *value = entry(row, at));

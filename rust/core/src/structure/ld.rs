@@ -143,7 +143,7 @@ impl Block {
                     let people = self.planes.samples() as f64 - f64::from(sums.missing);
                     let is_linked = match measure {
                         Measure::Genotypes => is_correlated(&sums, people, threshold),
-                        Measure::Haplotypes => haplotype_r2(&sums, people) > threshold,
+                        Measure::Haplotypes => is_coupled(&sums, people, threshold),
                     };
                     if is_linked {
                         links.push([variant as u32, (later.first + other) as u32]);
@@ -169,8 +169,10 @@ fn is_correlated(sums: &PairSums, people: f64, threshold: f64) -> bool {
 }
 
 /// Only double heterozygotes hide their phase. EM from each end of what they allow reaches the
-/// lowest and the highest stationary point, and the likelier one is the maximum.
-fn haplotype_r2(sums: &PairSums, people: f64) -> f64 {
+/// lowest and the highest stationary point, and the likelier one is the maximum. It stops as
+/// soon as the two ends agree on the answer.
+#[inline(always)]
+fn is_coupled(sums: &PairSums, people: f64, threshold: f64) -> bool {
     let [x, y] = margins(sums);
     let homozygous = f64::from(sums.homozygous[0] + sums.homozygous[1] - sums.both_homozygous);
     let (hidden, first, second) = (people - homozygous, people + x, people + y);
@@ -181,24 +183,34 @@ fn haplotype_r2(sums: &PairSums, people: f64) -> f64 {
         let apart = hidden - coupled;
         [both + coupled, neither + coupled, first_only + apart, second_only + apart]
     };
-    let climb = |mut coupled: f64| {
-        for _ in 0..if hidden > 0.0 { 1000 } else { 0 } {
-            let [a, b, c, d] = counts(coupled);
-            let before = std::mem::replace(&mut coupled, hidden * a * b / (a * b + c * d));
-            if (coupled - before).abs() < 1e-8 * people {
-                break;
-            }
-        }
-        coupled
+    let spread = first * (2.0 * people - first) * second * (2.0 * people - second);
+    let (independent, reach) = (first * second, (threshold * spread).sqrt());
+    let side = |coupled: f64| {
+        let excess = 2.0 * people * (both + coupled) - independent;
+        i8::from(excess > reach) - i8::from(excess < -reach)
     };
+    let (mut ends, mut bounds) = ([0.001 * hidden, 0.999 * hidden], [0.0, hidden]);
+    for _ in 0..1000 {
+        if side(bounds[0]) == side(bounds[1]) {
+            return side(bounds[0]) != 0;
+        }
+        let before = ends;
+        ends = ends.map(|coupled| {
+            let [a, b, c, d] = counts(coupled);
+            hidden * a * b / (a * b + c * d)
+        });
+        // A run never turns back, so one that moves inward is a bound.
+        bounds[0] = if ends[0] > before[0] { ends[0] } else { bounds[0] };
+        bounds[1] = if ends[1] < before[1] { ends[1] } else { bounds[1] };
+        if (ends[0] - before[0]).abs().max((ends[1] - before[1]).abs()) < 1e-8 * people {
+            break;
+        }
+    }
     let log_likelihood = |coupled: f64| {
         let [a, b, c, d] = counts(coupled);
         let terms = [(both, a), (neither, b), (first_only, c), (second_only, d)];
         let terms = terms.into_iter().chain([(hidden, a * b + c * d)]);
         terms.filter(|(seen, _)| *seen > 0.0).map(|(seen, size)| seen * size.ln()).sum::<f64>()
     };
-    let [low, high] = [0.001 * hidden, 0.999 * hidden].map(climb);
-    let coupled = if log_likelihood(low) > log_likelihood(high) { low } else { high };
-    let [a, b, c, d] = counts(coupled);
-    (a * b - c * d).powi(2) / ((a + c) * (b + d) * (a + d) * (b + c))
+    side(ends[usize::from(log_likelihood(ends[0]) <= log_likelihood(ends[1]))]) != 0
 }
