@@ -2,9 +2,10 @@
 
     python benches/peers_association.py [JOB[:WORKLOAD] ...] [--no-peer]
 
-A peer's time is that of its whole process, except bigsnpr's, which is of the call alone. `our s` is
-from the path of the .bed to the result, in a fresh Python after its imports; `command s` is the
-whole command, which also starts Python and writes its tables.
+A peer's time is that of its whole process, except bigsnpr's, which is of the call alone, on the one
+core that it allows itself on a machine of two. `our s` is from the path of the .bed to the result,
+in a fresh Python after its imports; `command s` is the whole command, which also starts Python and
+writes its tables. The peer of the score test is an approximate Wald test, so the two agree loosely.
 """
 
 import json
@@ -26,9 +27,8 @@ from harness import RSCRIPT, THREADS, measure, print_table, run, workload
 BIGSNPR = """
 arguments <- commandArgs(TRUE)
 suppressMessages(library(bigsnpr))
-cores <- as.integer(arguments[2])
-took <- system.time(found <- bed_randomSVD(bed(arguments[1]), k = 10, ncores = cores))
-write.table(found$u, arguments[3], row.names = FALSE, quote = FALSE)
+took <- system.time(found <- bed_randomSVD(bed(arguments[1]), k = 10))
+write.table(found$u, arguments[2], row.names = FALSE, quote = FALSE)
 cat(sprintf('{"seconds": %f}\n', took[["elapsed"]]))
 """
 CHEAP_QC = "qc --tables-only --skip-kinship --skip-components --out ours"
@@ -116,9 +116,9 @@ JOBS = {
     ),
     "kinship": Job(
         "mid",
-        lambda cohort: gp.kinship(cohort, threshold=0.0884, threads=THREADS),
-        "kinship --out ours.tsv",
-        "plink2 --make-king-table --king-table-filter 0.0884",
+        lambda cohort: gp.kinship(cohort, threshold=0.0442, threads=THREADS),
+        "kinship --threshold 0.0442 --out ours.tsv",
+        "plink2 --make-king-table --king-table-filter 0.0442",
         pairs,
     ),
     "pca": Job(
@@ -179,7 +179,7 @@ def compare(word: str, with_peer: bool) -> dict[str, object]:
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         prepare(name, bed)
         if with_peer and job.peer == "bigsnpr":
-            peer = reported([RSCRIPT, "peer.R", bed, THREADS, "peer.tsv"], 1)
+            peer = reported([RSCRIPT, "peer.R", bed, "peer.tsv"], 1)
         elif with_peer and job.peer:
             rest = ["--bfile", prefix, "--threads", THREADS, "--out", "peer"]
             peer = quickest([*job.peer.split(), *rest], 1 if name in ("wald", "kinship") else 2)

@@ -1,5 +1,6 @@
 """Plots of principal components and of quality control."""
 
+import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
 
@@ -47,7 +48,8 @@ def quality(variants: pl.DataFrame, samples: pl.DataFrame) -> Figure:
         axes.spines[["top", "right"]].set_visible(False)
         parts = [table.filter(kept=kept)[column].drop_nulls().to_numpy() for kept in (True, False)]
         if any(map(len, parts)):
-            axes.hist(parts, 40, stacked=True, color=COLOURS[:2], label=["kept", "removed"])
+            edges = np.histogram_bin_edges(np.concatenate(parts), 40).tolist()
+            axes.hist(parts, edges, stacked=True, color=COLOURS[:2], label=["kept", "removed"])
             if column == "call_rate":
                 axes.set_yscale("log")
             if place == 1:
