@@ -1,6 +1,7 @@
 //! The logistic loss and its derivatives, a vector at a time.
 
-use std::f32::consts::{LN_2, LOG2_E};
+use std::f32::consts::LOG2_E;
+use std::f64::consts::LN_2;
 
 use fearless_simd::{f32x16, prelude::*};
 
@@ -75,9 +76,13 @@ fn chance_of_miss<S: Simd>(margin: f32x16<S>) -> f32x16<S> {
 fn odds_of_rarer<S: Simd>(log_odds: f32x16<S>) -> f32x16<S> {
     // Adding this leaves the biased exponent of the power in the lowest bits.
     const ROUNDER: f32 = 12_582_912.0 + 127.0;
+    // Whole multiples of this short form are exact, even with no fused multiplication.
+    const SHORT_LN_2: f32 = 355.0 / 512.0;
     let exponent = -log_odds.abs().min(CERTAIN);
     let rounded = exponent.mul_add(LOG2_E, ROUNDER);
-    let rest = (rounded - ROUNDER).mul_add(-LN_2, exponent);
+    let power = rounded - ROUNDER;
+    let rest = power.mul_add(-SHORT_LN_2, exponent);
+    let rest = power.mul_add((f64::from(SHORT_LN_2) - LN_2) as f32, rest);
     let mut series = f32x16::splat(log_odds.token(), 1.0 / 5040.0);
     for factorial in &[720.0, 120.0, 24.0, 6.0, 2.0, 1.0, 1.0f32] {
         series = series.mul_add(rest, 1.0 / factorial);
