@@ -91,6 +91,21 @@ def test_the_curves_match_the_reference_and_take_the_best_step(levels):
             before = rows
 
 
+def test_the_auc_criterion_takes_the_best_penalised_step():
+    counts, is_case = parity_counts(300, 10, [0, 1])
+    method = gp.OptimalAUC(permutations=0, max_order=3, starts=2, criterion="auc", delta=0.002)
+
+    def penalized(rows):
+        cells = len(reference.table(counts[:, rows], is_case))
+        return reference.optimal_auc(counts[:, rows], is_case) - 0.002 * cells
+
+    for path in method.fit(cohort_of(counts, is_case)).curves.partition_by("path"):
+        for before, reached in zip(path["variant_ids"], path["penalized_auc"][1:], strict=False):
+            rows = columns(before)
+            best = max(penalized([*rows, new]) for new in range(10) if new not in rows)
+            assert reached == pytest.approx(best)
+
+
 def test_rare_noise_neither_crowds_out_a_strong_variant_nor_rides_along():
     rng = np.random.default_rng(0)
     counts = random_counts(3000, 400, maf=(0.001, 0.01))
