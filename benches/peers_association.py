@@ -27,7 +27,9 @@ from harness import RSCRIPT, THREADS, measure, print_table, run, workload
 BIGSNPR = """
 arguments <- commandArgs(TRUE)
 suppressMessages(library(bigsnpr))
-took <- system.time(found <- bed_randomSVD(bed(arguments[1]), k = 10))
+study <- bed(arguments[1])
+varying <- which(bed_MAF(study)$mac > 0)
+took <- system.time(found <- bed_randomSVD(study, ind.col = varying, k = 10))
 write.table(found$u, arguments[2], row.names = FALSE, quote = FALSE)
 cat(sprintf('{"seconds": %f}\n', took[["elapsed"]]))
 """

@@ -171,7 +171,7 @@ def test_misuse_is_refused():
     ]:
         with pytest.raises(gp.InputError, match=message):
             gp.associate(cohort, **options)
-    given = cohort.samples.select("sample_id", treated=pl.Series(is_case))
+    given = cohort.samples.select("sample_id", dose=pl.Series(is_case + np.arange(100) / 200))
     with pytest.raises(gp.InputError, match="every case from every control"):
         gp.associate(cohort.with_covariates(given))
     with pytest.raises(gp.InputError, match="needs a Cohort"):
