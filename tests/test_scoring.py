@@ -277,3 +277,11 @@ def test_published_scoring_files_keep_every_row(data):
             if line.strip() and not line.lstrip(b'"').startswith(b"#")
         ]
         assert len(gp.read_score(path).variants) == len(rows) - 1, path
+
+
+def test_a_cohort_with_only_the_models_own_variants_gives_no_warning():
+    counts = named_cohort(300, 100, missing=0).to_numpy()
+    cohort = named_cohort(300, 100, missing=0, outcome=counts[:, 0] > 0)
+    model = gp.OptimalAUC(max_order=1).fit(cohort, inference=False)
+    own = cohort.filter_variants(pl.col("variant_id").is_in(model.variants["variant_id"].implode()))
+    assert model.predict(own).equals(model.predict(cohort))

@@ -225,7 +225,8 @@ def _searched(tables: list[pl.DataFrame], cohort: Cohort, threads: int | None) -
             "Alleles are named on one side only, so frequencies had to show which is counted. "
             "Name them, as in a column rs1_A."
         )
-    pairing.causes += _causes(pairs, is_other_build, wanted, cohort.variants)
+    own = pairs.filter(pl.col("row") < len(tables[0]))
+    pairing.causes += _causes(own, is_other_build, tables[0], cohort.variants)
     return pairing
 
 
