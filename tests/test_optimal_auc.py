@@ -201,10 +201,10 @@ def test_a_cohort_without_information_gives_an_empty_model(counts):
 
 
 def test_a_study_runs_a_smaller_search_only_where_it_must():
-    assert gp.OptimalAUC().for_study(parity_cohort(1500, 51, [0])) == (gp.OptimalAUC(), None)
-    method, reason = gp.OptimalAUC(starts=2).for_study(parity_cohort(500, 6000, [0]))
-    assert (method.permutations, method.max_order, method.starts) == (19, 4, 2)
-    assert "permutations=19" in reason
+    assert gp.OptimalAUC().for_study(parity_cohort(4000, 1000, [0])) == (gp.OptimalAUC(), None)
+    method, reason = gp.OptimalAUC(starts=2).for_study(parity_cohort(2000, 6000, [0]))
+    assert (method.max_order, method.starts) == (4, 2)
+    assert method.permutations == 99 and "permutations=99" in reason
 
 
 @pytest.mark.parametrize(

@@ -32,7 +32,7 @@ SET_NOUNS = ["variant", "pair", "triple", "quadruple"]
 WIDE = 5_000  # past this many variants, a study uses the options below
 STUDY_OPTIONS = {"max_order": 4, "starts": 5, "pairs": 12_500_000, "triples": 1_000_000}
 # A study runs the most of these permutations that its budget of sets times people allows.
-STUDY_PERMUTATIONS, STUDY_WORK = (199, 99, 39, 19), 4e11
+STUDY_PERMUTATIONS, STUDY_WORK = (199, 99, 39), 7e12
 STRATUM_COST = 1_500  # a stratum's cells cost about as much as counting this many people
 
 
