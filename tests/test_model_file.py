@@ -92,6 +92,36 @@ def test_a_tree_that_loops_or_points_outside_is_refused(model, column):
         gp.Model.from_bytes(rewritten(model, "scorer/nodes.parquet", damage))
 
 
+@pytest.mark.parametrize("salt", [0.5, "x", -1, None])
+def test_a_salt_that_is_no_whole_number_is_refused(model, salt):
+    def change(text):
+        manifest = json.loads(text)
+        manifest["model"]["parts"]["roster"]["values"]["salt"] = salt
+        return json.dumps(manifest)
+
+    with pytest.raises(gp.InputError, match="salt"):
+        gp.Model.from_bytes(rewritten(model, "manifest.json", change))
+
+
+@pytest.mark.parametrize(
+    ("member", "column"),
+    [
+        ("terms.parquet", pl.lit(None, pl.String).alias("covariate")),
+        ("terms.parquet", pl.lit(1e-310).alias("scale")),
+        ("scorer/covariates.parquet", pl.lit(1e308).alias("weight")),
+    ],
+)
+def test_gaps_and_absurd_numbers_are_refused(cohort, member, column):
+    def change(parquet):
+        changed = BytesIO()
+        pl.read_parquet(parquet).with_columns(column).write_parquet(changed)
+        return changed.getvalue()
+
+    aged = cohort.with_covariates(cohort.samples.select("sample_id", age=pl.int_range(pl.len())))
+    with pytest.raises(gp.InputError, match="damaged"):
+        gp.Model.from_bytes(rewritten(gp.ClumpThreshold().fit(aged), member, change))
+
+
 def test_damage_gives_an_error_or_the_same_scores(model, cohort):
     saved, expected, rng = model.to_bytes(), model.predict(cohort), np.random.default_rng(0)
     refused = 0

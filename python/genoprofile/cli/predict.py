@@ -45,7 +45,4 @@ def predict(
     print(found)
     if coverage:
         outputs.table(found.table, coverage)
-    scores = scorer.predict(
-        cohort, min_coverage=min_coverage, genetic_only=genetic_only, threads=threads
-    )
-    outputs.table(scores, out)
+    outputs.table(scorer._predict(cohort, found, min_coverage, genetic_only, threads), out)

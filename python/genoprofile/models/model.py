@@ -23,7 +23,7 @@ from genoprofile.matching import MIN_COVERAGE, Match, match
 from genoprofile.models import ancestry
 from genoprofile.models.archive import NewerFormatError, read_archive, write_archive
 from genoprofile.models.roster import Roster
-from genoprofile.models.scorer import Record, Scorer, expect, load_scorer
+from genoprofile.models.scorer import LARGEST, Record, Scorer, expect, load_scorer
 from genoprofile.runtime import thread_count
 
 if TYPE_CHECKING:
@@ -105,9 +105,19 @@ class Model(Summarized):
         threads: int | None = None,
     ) -> pl.DataFrame:
         """Each person's `score` (higher means case) and `probability`, in the cohort's order."""
+        found = self.match(cohort, threads=threads)
+        return self._predict(cohort, found, min_coverage, genetic_only, threads)
+
+    def _predict(
+        self,
+        cohort: Cohort,
+        found: Match,
+        min_coverage: float,
+        genetic_only: bool,
+        threads: int | None,
+    ) -> pl.DataFrame:
         checks.number("min_coverage", min_coverage, 0, 1)
         threads = thread_count(threads)
-        found = self.match(cohort, threads=threads)
         found.require(min_coverage)
         if genetic_only:
             design = np.zeros((len(cohort.samples), len(self.coding.used)))
@@ -198,7 +208,8 @@ class Model(Summarized):
         variants, terms = record.variants("variants"), record.tables["terms"]
         record.numbers("variants", "importance" if "importance" in variants else "weight")
         expect(terms.schema == TERM_SCHEMA, "the covariate terms have other columns")
-        expect((record.numbers("terms", "scale") > 0).all(), "a covariate's scale is not positive")
+        expect(not terms.drop("level").null_count().to_numpy().any(), "a covariate term has a gap")
+        expect((record.numbers("terms", "scale") > 1 / LARGEST).all(), "a covariate has no scale")
         record.numbers("terms", "mean")
         record.numbers("terms", "weight_alone")
         coding, parts = CovariateCoding(terms), record.parts

@@ -101,10 +101,9 @@ class Roster:
         people = record.tables["people"].select("bucket", "low", "high").to_numpy()
         expect(people.dtype == np.uint64 and len(people) > 0, "the roster has no hashes")
         expect(len(record.numbers("panel", "frequency")) <= PANEL_SIZE, "the panel is too long")
-        expect(record.values["salt"] in range(2**64), "the salt is out of range")
-        return cls(
-            record.variants("panel"), int(record.values["salt"]), people[:, 0], people[:, 1:]
-        )
+        salt = record.values["salt"]
+        expect(type(salt) is int and 0 <= salt < 2**64, "the salt is out of range")
+        return cls(record.variants("panel"), salt, people[:, 0], people[:, 1:])
 
 
 def _hashes(

@@ -12,6 +12,9 @@ from numpy.typing import NDArray
 from genoprofile.cohort import Genotypes
 from genoprofile.cohort.tables import VARIANT_SCHEMA
 
+# Far above any real value, and low enough that no sum of products overflows.
+LARGEST = 1e100
+
 
 @dataclass(frozen=True)
 class Scores:
@@ -32,7 +35,7 @@ class Record:
     def numbers(self, table: str, column: str, length: int | None = None) -> NDArray[np.float64]:
         """A column that must be finite, and of this length."""
         values = self.tables[table][column].cast(pl.Float64).to_numpy()
-        expect(np.isfinite(values).all(), f"{table}.{column} is not finite")
+        expect((abs(values) < LARGEST).all(), f"{table}.{column} is missing or absurd")
         expect(length in (None, len(values)), f"{table} has the wrong length")
         return values
 
@@ -45,7 +48,7 @@ class Record:
 
     def number(self, name: str) -> float:
         value = float(self.values[name])
-        expect(np.isfinite(value), f"{name} is not finite")
+        expect(abs(value) < LARGEST, f"{name} is missing or absurd")
         return value
 
 
