@@ -49,7 +49,7 @@ def report(study: Study, runs: pl.DataFrame) -> None:
         shown = [name for name in ("true risk", *METHODS) if part[name].count()]
         curves(axes, part, X, shown, f"cases to controls {design}")
         axes.set_xticks(RATIOS)
-    row[0].set_ylabel("test AUC")
+    row[0].set(ylabel="test AUC", ylim=(0.48, 1))
     legend(row[1])
     study.save(figure)
 
