@@ -116,13 +116,38 @@ def test_a_variant_that_failed_in_everyone_covers_nothing(tmp_path):
     assert found.table["status"].to_list() == ["no calls", "matched"] and found.coverage == 0.25
 
 
-def test_a_missing_call_takes_the_files_frequency_or_else_the_cohorts(tmp_path):
+def test_a_missing_call_takes_the_files_frequency_or_else_is_counted(tmp_path):
     cohort = gp.Cohort.from_numpy([[2, 2], [1, 1], [-1, -1]], variants=named_variants(2))
     frequencies = pl.Series([0.1, None])
     model = score_of(
         tmp_path, cohort.variants, np.array([1.0, 10]), allelefrequency_effect=frequencies
     )
-    assert scores(model, cohort) == pytest.approx([22, 11, 0.2 + 15])
+    for people, expected in ([0, 1, 2], [22, 11, 0.2]), ([2], [0.2]):
+        with pytest.warns(gp.GenoprofileWarning, match=r"1 missing call of 1 sample.* 90\.9%"):
+            assert scores(model, cohort.take_samples(np.array(people))) == pytest.approx(expected)
+
+
+def test_a_reference_gives_the_frequencies_that_a_file_lacks(tmp_path):
+    score_of(tmp_path, allelefrequency_effect=pl.Series([0.1] + [None] * 15))
+    swapped = COHORT.variants.with_columns(
+        effect_allele="other_allele", other_allele="effect_allele"
+    )
+    reference = gp.Cohort.from_numpy(2 - COUNTS, variants=swapped)
+    gp.read_score(tmp_path / "score.txt", reference=reference).save(tmp_path / "a.model")
+    blank = gp.Cohort.from_numpy(np.full((1, 16), -1), variants=COHORT.variants)
+    expected = np.append(0.2, COUNTS.mean(axis=0)[1:]) @ WEIGHTS
+    assert scores(gp.load(tmp_path / "a.model"), blank) == pytest.approx([expected])
+    with pytest.raises(gp.InputError, match="no frequency"):
+        gp.read_score(tmp_path / "score.txt", reference=blank)
+
+
+@PLINK2
+def test_unfilled_calls_are_scored_as_plink_does_without_imputation(tmp_path):
+    model, cohort = score_of(tmp_path), named_cohort(40, 16, missing=0.1)
+    options = tmp_path / "score.txt", "1", "4", "6", "header", "no-mean-imputation"
+    theirs = plink_scores(tmp_path, cohort.write_bed(tmp_path / "a"), *options)
+    with pytest.warns(gp.GenoprofileWarning, match="no copy"):
+        assert scores(model, cohort) == pytest.approx(theirs, abs=1e-4)
 
 
 def test_another_build_is_named_and_matched_by_id(tmp_path):
@@ -263,8 +288,10 @@ def test_a_published_score_equals_plinks_from_every_format(data, tmp_path, suffi
     prefix, score = data / "pgsc_calc/cineca_synthetic_subset", data / "pgsc_calc/PGS001229_22.txt"
     model, cohort = gp.read_score(score), gp.read(f"{prefix}{suffix}")
     assert (model.match(cohort).index >= 0).sum() == 829
-    theirs = plink_scores(tmp_path, prefix, score, "1", "4", "6")
-    assert scores(model, cohort) == pytest.approx(theirs, abs=1e-5)
+    filled = gp.read_score(score, reference=cohort)
+    for ours, options in (filled, []), (model, ["no-mean-imputation"]):
+        theirs = plink_scores(tmp_path, prefix, score, "1", "4", "6", *options)
+        assert scores(ours, cohort) == pytest.approx(theirs, abs=1e-5)
 
 
 def test_published_scoring_files_keep_every_row(data):

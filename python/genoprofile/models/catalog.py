@@ -9,13 +9,16 @@ import polars as pl
 from numpy.typing import NDArray
 
 from genoprofile import _core
-from genoprofile.cohort import cells
+from genoprofile.cohort import Cohort, cells
+from genoprofile.cohort.genotypes import allele_frequencies
 from genoprofile.cohort.tables import tidy_variants
 from genoprofile.display import counted
 from genoprofile.errors import InputError, examples, warn
 from genoprofile.files import PathLike, replacing
 from genoprofile.forks import refuse_fork
-from genoprofile.io.tables import parse_table, read_lines
+from genoprofile.io.tables import is_path, parse_table, read_lines
+from genoprofile.matching import match
+from genoprofile.matching.strand import FEWEST_CALLS
 from genoprofile.models.linear import LinearScorer, additive
 from genoprofile.models.model import Model
 
@@ -78,9 +81,16 @@ class _ScoringFile:
             )
 
 
-def read_score(path: PathLike) -> Model:
-    """Opens a PGS Catalog scoring file, or any table with its columns, as a model."""
+def read_score(
+    path: PathLike, *, reference: Cohort | None = None, threads: int | None = None
+) -> Model:
+    """Opens a PGS Catalog scoring file, or any table with its columns, as a model.
+
+    Allele frequencies fill missing calls. Those that the file lacks are taken from `reference`.
+    """
     refuse_fork()
+    if not is_path(path):
+        raise InputError(f"read_score needs the path of a file, not a {type(path).__name__}.")
     file = _ScoringFile(Path(path))
     if len(scores := file.text("accession").drop_nulls().unique(maintain_order=True)) > 1:
         raise InputError(f"{path} holds several scores ({examples(scores)}). Split it first.")
@@ -88,6 +98,9 @@ def read_score(path: PathLike) -> Model:
     frequency = cells.numbers(file.text("allelefrequency_effect"))
     frequency = frequency.set(~frequency.is_between(0, 1).fill_null(False), None)
     variants = _variants(file).with_columns(weight=weights, frequency=frequency)
+    if reference is not None:
+        frequency = frequency.fill_null(_frequencies(variants, reference, threads))
+        variants = variants.with_columns(frequency=frequency)
     influence = np.abs(weights)
     if file.has(DOSAGE_WEIGHTS[0]):
         influence = np.ptp(amounts, axis=1) / 2
@@ -98,7 +111,7 @@ def read_score(path: PathLike) -> Model:
     scorer = LinearScorer(
         np.column_stack([amounts, fill])[order],
         np.zeros(0),
-        filled_by_cohort=np.flatnonzero(frequency.is_null().to_numpy()[order]),
+        unfilled=np.flatnonzero(frequency.is_null().to_numpy()[order]),
     )
     return Model(
         file.about.get("pgs_id") or "Polygenic score",
@@ -107,6 +120,18 @@ def read_score(path: PathLike) -> Model:
         details={"metadata": file.about},
         notes=tuple(_notes(file, variants)),
     )
+
+
+def _frequencies(variants: pl.DataFrame, reference: Cohort, threads: int | None) -> pl.Series:
+    """Of the effect alleles; null where too few people are called."""
+    counts = match(variants, reference, threads=threads).genotypes.counts(threads)
+    is_known = counts[:, :3].sum(axis=1) >= FEWEST_CALLS
+    if not is_known.any():
+        raise InputError(
+            f"The reference gives no frequency: none of the score's variants is called in "
+            f"{FEWEST_CALLS} of its people."
+        )
+    return pl.Series(np.where(is_known, allele_frequencies(counts), np.nan), nan_to_null=True)
 
 
 def _weights(file: _ScoringFile) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
@@ -178,8 +203,8 @@ def _notes(file: _ScoringFile, variants: pl.DataFrame) -> list[str]:
         notes.append("The weights are given as ratios, and are summed as they stand.")
     if lacking := variants["frequency"].null_count():
         notes.append(
-            f"For {counted(lacking, 'variant')} with no allele frequency, a missing call takes the "
-            "mean of the cohort that is scored."
+            f"For {counted(lacking, 'variant')} with no allele frequency, a missing call counts as "
+            "no copy of the effect allele."
         )
     return notes
 

@@ -9,6 +9,9 @@ from numpy.typing import NDArray
 
 from genoprofile import _core
 from genoprofile.cohort import Genotypes
+from genoprofile.cohort.genotypes import ABSENT
+from genoprofile.display import counted
+from genoprofile.errors import warn
 from genoprofile.logistic import sigmoid, weighted_sum
 from genoprofile.models.scorer import Record, Scorer, Scores, expect
 from genoprofile.runtime import Task
@@ -37,17 +40,35 @@ class LinearScorer(Scorer):
     covariate_weights: NDArray[np.float64]  # one for each column of the design
     intercept: float = 0.0
     is_log_odds: bool = False
-    # Variants with no training frequency, whose missing calls take the scored cohort's mean.
-    filled_by_cohort: NDArray[np.intp] = field(default_factory=lambda: np.zeros(0, np.intp))
+    # Variants with no known frequency, whose missing calls count as no copy.
+    unfilled: NDArray[np.intp] = field(default_factory=lambda: np.zeros(0, np.intp))
 
     def score(self, genotypes: Genotypes, design: NDArray[np.float64], threads: int) -> Scores:
-        contributions = np.array(self.contributions, order="C")
-        if len(rows := self.filled_by_cohort):
-            counts = genotypes.take_variants(rows).counts(threads)
-            contributions[rows] = with_mean_fill(contributions[rows, :3], counts)
+        self._warn_of_unfilled(genotypes, threads)
+        contributions = np.ascontiguousarray(self.contributions)
         genetic = _core.scoring.score(Task("Scoring", threads), genotypes.view, contributions)
         score = self.intercept + genetic + weighted_sum(design, self.covariate_weights)
         return Scores(score, sigmoid(score) if self.is_log_odds else None, genetic)
+
+    def _warn_of_unfilled(self, genotypes: Genotypes, threads: int) -> None:
+        """Absent variants are left to the report of coverage."""
+        rows = self.unfilled[genotypes.variant_index[self.unfilled] != ABSENT]
+        if not len(rows):
+            return
+        missing = genotypes.take_variants(rows).counts(threads)[:, 3]
+        if not missing.any():
+            return
+        rows, weights = rows[missing > 0], np.ptp(self.contributions[:, :3], axis=1)
+        at_stake = np.zeros((len(rows), len(CALLS)))
+        at_stake[:, 3] = weights[rows] / (weights.sum() or 1)
+        view = genotypes.take_variants(rows).view
+        lost = _core.scoring.score(Task("Weighing missing calls", threads), view, at_stake)
+        warn(
+            f"No allele frequency is known to fill {counted(int(missing.sum()), 'missing call')} "
+            f"of {counted(int((lost > 0).sum()), 'sample')}, on up to {lost.max():.1%} of one "
+            "person's weight. Each counts as no copy of the effect allele. To fill them from a "
+            "cohort's frequencies, use genoprofile.read_score(path, reference=cohort)."
+        )
 
     def to_record(self) -> Record:
         return Record(
@@ -56,7 +77,7 @@ class LinearScorer(Scorer):
             {
                 "contributions": pl.DataFrame(dict(zip(CALLS, self.contributions.T, strict=True))),
                 "covariates": pl.DataFrame({"weight": self.covariate_weights}),
-                "filled_by_cohort": pl.DataFrame({"row": self.filled_by_cohort}),
+                "filled_by_cohort": pl.DataFrame({"row": self.unfilled}),
             },
         )
 
