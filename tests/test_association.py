@@ -201,3 +201,31 @@ def test_plots_draw_any_names_and_places():
     ]
     for each in (figure, qq(found, inflation=1.0), manhattan(found.clear()), qq(found.clear())):
         assert each._repr_png_().startswith(b"\x89PNG")
+
+
+def test_duplicates_in_groups_are_tested_once():
+    cohort = confounded(200, 0.05)[0]
+    twice = gp.Cohort.from_numpy(
+        np.tile(cohort.to_numpy(), (2, 1)), outcome=np.tile(cohort.samples["outcome"], 2)
+    )
+    grouped = replace(twice, groups=np.tile(np.arange(200), 2))
+    once = gp.associate(cohort, ignore_covariates=True)
+    with pytest.warns(gp.GenoprofileWarning, match="leave out 200 samples"):
+        assert gp.associate(grouped).equals(once)
+    assert gp.associate(grouped.with_groups(None))["n"].equals(2 * once["n"])
+
+
+def test_who_stands_for_a_family_depends_on_neither_order_nor_outcome():
+    counts = random_counts(400, 3, missing=0)
+    cohort = gp.Cohort.from_numpy(counts, outcome=np.arange(400) % 2)
+    pairs = replace(cohort, groups=np.arange(400) // 2)
+    with pytest.warns(gp.GenoprofileWarning, match="one of each group"):
+        found = [gp.associate(pairs.take_samples(np.arange(400)[::step])) for step in (1, -1)]
+    assert found[0].equals(found[1])
+    assert found[0]["n"].to_list() == [200] * 3
+
+
+def test_groups_too_large_for_families_are_tested_whole():
+    cohort = confounded(200, 0)[0]
+    with pytest.warns(gp.GenoprofileWarning, match="4 groups of over 20"):
+        assert gp.associate(replace(cohort, groups=np.arange(200) % 4)).equals(gp.associate(cohort))

@@ -1,6 +1,7 @@
 """The model of the covariates alone, which every adjusted test starts from."""
 
 from dataclasses import dataclass, replace
+from hashlib import sha256
 from typing import Self
 
 import numpy as np
@@ -14,6 +15,7 @@ from genoprofile.errors import InputError, examples, warn
 from genoprofile.logistic import fit_logistic, sigmoid
 
 FAINT_RIDGE = 1e-7
+LARGEST_FAMILY = 20  # a larger group is taken for a centre or a batch
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,11 +75,35 @@ def orthogonal(centred: Floats, smallest: float = 1e-10) -> Floats:
     return np.asarray(centred @ (directions[:, is_real] / np.sqrt(sizes[is_real])))
 
 
+def _one_of_each_family(cohort: Cohort) -> Cohort:
+    """Relatives and duplicates repeat each other's evidence, which makes p-values too small."""
+    if cohort.groups is None:
+        return cohort
+    _, groups, sizes = np.unique(cohort.groups, return_inverse=True, return_counts=True)
+    if large := int((sizes > LARGEST_FAMILY).sum()):
+        warn(
+            f"The tests take the people of {counted(large, 'group')} of over {LARGEST_FAMILY} to "
+            "be unrelated. If such groups are centres or batches, add them as a covariate."
+        )
+    rows = np.flatnonzero(((sizes > 1) & (sizes <= LARGEST_FAMILY))[groups])
+    if not len(rows):
+        return cohort
+    # Drawn by ID, so that neither the outcome nor the order of the rows has a say.
+    names = cohort.samples[rows].select("sample_id", "family_id").rows()
+    rows = rows[np.argsort([sha256(repr(name).encode()).hexdigest() for name in names])]
+    surplus = np.delete(rows, np.unique(groups[rows], return_index=True)[1])
+    note = (
+        "Tests of association need unrelated people, so they use one of each group of relatives "
+        f"or duplicates, and leave out {counted(len(surplus), 'sample')}. To test everyone, use "
+        "cohort.with_groups(None), or leave out --groups."
+    )
+    warn(note)
+    return replace(cohort.take_samples(np.delete(np.arange(len(groups)), surplus)), notes=(note,))
+
+
 def complete_cases(cohort: Cohort) -> tuple[Cohort, NullModel]:
     """The people who can take part in a test, and their null model. Warns of anyone left out."""
     known, is_case = cohort.labelled()
-    if not known.covariates:
-        return known, NullModel.fit(np.empty((len(is_case), 0)), is_case)
     values = known.samples.select(known.covariates).with_columns(
         pl.selectors.float().fill_nan(None)
     )
@@ -90,6 +116,9 @@ def complete_cases(cohort: Cohort) -> tuple[Cohort, NullModel]:
         )
         known, is_case = replace(known.filter_samples(is_complete), notes=(lacking,)).labelled()
         warn(lacking)
+    known, is_case = _one_of_each_family(known).labelled()
+    if not known.covariates:
+        return known, NullModel.fit(np.empty((len(is_case), 0)), is_case)
     coding = CovariateCoding.fit(known, is_case)
     null = NullModel.fit(coding.design(known.samples), is_case)
     for name in known.covariates:

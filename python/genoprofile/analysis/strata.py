@@ -1,6 +1,5 @@
 """Strata, as users give them."""
 
-from dataclasses import replace
 from os import PathLike
 from typing import Any
 
@@ -18,7 +17,7 @@ def stratum_numbers(cohort: Cohort, strata: Any) -> NDArray[np.int64]:
     """From a column's name, or a table of IDs and one more column. Whoever is alone in a stratum,
     or has none, joins one stratum of the rest."""
     strata = read_table(strata) if isinstance(strata, PathLike) else strata
-    groups = replace(cohort, groups=None).with_groups(strata).groups
+    groups = cohort.with_groups(strata).groups
     assert groups is not None
     is_alone = np.bincount(groups)[groups] == 1
     numbers = np.unique(np.where(is_alone, -1, groups), return_inverse=True)[1]

@@ -179,7 +179,10 @@ class Cohort(Summarized):
         """Marks people whom no fold may part: those with one value in a frame's column.
 
         In place of a frame, the name of a column of `samples` will do, such as "family_id".
+        None removes the groups.
         """
+        if frame is None:
+            return replace(self, groups=None)
         if isinstance(frame, str):
             return Phenotypes(self.samples, "The cohort").put_groups(self, frame)
         people = People.of(as_frame(frame), "the frame", id_column)
