@@ -28,6 +28,7 @@ MOST_SPELLINGS = 64
 BLOCK_CELLS = 4_000_000
 _NO_ALLELE = {"", "0", ".", "-", "N", "?", "NA", "-9"}
 _NO_CALL = {*(word.upper() for word in MISSING_WORDS), "00", "--", "-9", "-1", "NC", "NOCALL"}
+_NO_CALL |= {"NO CALL", "UNDETERMINED"}
 _ALPHABETS = [re.compile(letters) for letters in ("[ACGT]+", "[AB]", "[ID]")]
 
 
@@ -40,11 +41,13 @@ class Calls:
     effect_allele: str | None = None
     other_allele: str | None = None
     uncertain: int = 0  # dosages too far from a whole number
+    halves: int = 0  # calls with one allele known
 
 
-def packed(rows: "Rows", threshold: float) -> tuple[Source, list[str]]:
+def packed(rows: "Rows", threshold: float, halves: int = 0) -> tuple[Source, list[str]]:
     """The genotypes, and notes on the calls that they could not hold."""
     source, counts = rows.finish()
+    counts[0] += halves
     causes = [
         ("half call", ""),
         ("polyploid call", ""),
@@ -108,15 +111,30 @@ class Column:
             return None
         counts = _core.formats.hard_calls(dosages.astype(np.float32), threshold)
         lost = int(self.tally[counts < -1].sum())
-        return Calls(self.name, counts.take(self.codes), uncertain=lost)
+        halves = self.halves(np.isnan(dosages))
+        return Calls(self.name, counts.take(self.codes), uncertain=lost, halves=halves)
+
+    def halves(self, is_missing: Sequence[bool] | NDArray[np.bool]) -> int:
+        """Among the used codes that are missing, the calls of which one allele is known."""
+        words = self.spellings.words
+        places = np.flatnonzero(is_missing).tolist()
+        return sum(int(self.tally[at]) for at in places if _is_half(words[self.used[at]]))
 
     def as_letters(self) -> list[Calls] | None:
         if len(self.used) > MOST_SPELLINGS:
             return None
         pairs = _letter_pairs(tuple(self.words()))
-        return None if pairs is None else self.split(pairs)
+        if pairs is None:
+            return None
+        dashed = [word for word in self.words() if "-" in word and _is_half(word)]
+        if dashed and not any(len(set(pair)) == 2 for pair in pairs):
+            raise InputError(
+                f"Marker {self.name!r} holds {dashed[0]!r}, in which the dash may be a deletion or "
+                "a missing allele. Write II, ID and DD for an indel, or NA for a missing call."
+            )
+        return self.split(pairs, self.halves([not pair for pair in pairs]))
 
-    def split(self, pairs: Sequence[tuple[str, ...]]) -> list[Calls]:
+    def split(self, pairs: Sequence[tuple[str, ...]], halves: int) -> list[Calls]:
         """One variant for each allele but the commonest, given each used code's two alleles."""
         copies: Counter[str] = Counter()
         for pair, people in zip(pairs, self.tally.tolist(), strict=True):
@@ -136,9 +154,25 @@ class Column:
                 np.array([p.count(minor) if p else -1 for p in pairs], np.int8).take(self.codes),
                 minor,
                 ranked[0] if ranked else None,
+                halves=halves,
             )
             for minor in minors
         ]
+
+
+def _parts(word: str) -> list[str]:
+    parts = re.split(r"\s*[/|:_]\s*|\s+", word)
+    return parts if len(parts) > 1 else [word, word] if len(word) == 1 else list(word)
+
+
+@lru_cache(1024)
+def _is_half(word: str) -> bool:
+    """`A/0` or `./1`."""
+    if word in _NO_CALL:
+        return False
+    known = [part for part in _parts(word) if part not in _NO_ALLELE]
+    is_lettered = _alleles(word) == () and len(known) == 1 and known[0].isalpha()
+    return is_lettered or bool(re.fullmatch(r"[01][/|]\.|\.[/|][01]", word))
 
 
 @lru_cache(1024)
@@ -146,9 +180,7 @@ def _alleles(word: str) -> tuple[str, ...] | None:
     """Two alleles; none for a missing or half call; None for what is no genotype."""
     if word in _NO_CALL:
         return ()
-    parts = re.split(r"\s*[/|:_]\s*|\s+", word)
-    if len(parts) == 1:
-        parts = [word, word] if len(word) == 1 else list(word)
+    parts = _parts(word)
     if len(parts) != 2:
         return None
     return () if _NO_ALLELE.intersection(parts) else tuple(parts)
@@ -205,5 +237,6 @@ def paired_calls(name: str, first: Column, second: Column) -> list[Calls] | None
     codes = first.codes * len(second.used) + second.codes
     tally = np.bincount(codes, minlength=len(first.used) * len(second.used))
     both = Column(name, codes, first.spellings, np.arange(len(tally)), tally)
-    pairs = zip(product(*alleles), tally, strict=True)
-    return both.split([pair if people and all(pair) else () for pair, people in pairs])
+    pairs = list(zip(product(*alleles), tally.tolist(), strict=True))
+    halves = sum(people for pair, people in pairs if any(pair) and not all(pair))
+    return both.split([pair if people and all(pair) else () for pair, people in pairs], halves)

@@ -48,7 +48,10 @@ def named_column(frame: pl.DataFrame, name: str, origin: str) -> str:
 def listed(names: str | Sequence[str] | None) -> list[str]:
     if isinstance(names, str):
         names = [name.strip() for name in names.split(",") if name.strip()]
-    return list(dict.fromkeys(() if names is None else names))
+    found = [] if names is None else list(names) if isinstance(names, Iterable) else [names]
+    if not all(isinstance(name, str) for name in found):
+        raise InputError(f"Columns are named by text, and not as {names!r}.")
+    return list(dict.fromkeys(found))
 
 
 def as_frame(table: Any) -> pl.DataFrame:

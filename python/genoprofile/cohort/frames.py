@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -22,7 +22,10 @@ _NEVER_GENOTYPES = {*PLINK_COLUMNS, *OUTCOME_NAMES, "gender", "fid", "mid", "y",
 _NEVER_GENOTYPES |= {f"pc{number}" for number in range(1, 101)}
 _TEXT = (pl.String, pl.Null, pl.Categorical, pl.Enum)
 _DIGIT = re.compile(r"\d")
-_VARIANT = re.compile(r"(?i)(rs|snp_?|variant|chr)\d|\w+:\d|.*\d{5}")
+VARIANT_NAME = r"(?i)^((rs|snp_?|variant|chr)\d|\w+:\d|.*\d{5})"
+_VARIANT = re.compile(VARIANT_NAME)
+# A real variant lacks a genotype that this many people should have once in three million times.
+EXPECTED_PEOPLE = 15
 _HALF = re.compile(r"(.+?)[._ \-](a|allele_?)?([12ab])", re.IGNORECASE)
 _COUNTED = re.compile(r"(.+)_([^_()]+)(?:\(/([^()]+)\))?")
 _NUCLEOTIDES = re.compile(r".+_([ACGT]+|0)(\(/.+\))?")
@@ -90,7 +93,7 @@ def table_contents(
     rows = _core.formats.Rows(len(samples))
     for call in calls:
         rows.add_calls(call.counts)
-    source, lost = packed(rows, threshold)
+    source, lost = packed(rows, threshold, sum(call.halves for call in calls))
     notes += lost
     rest = pl.DataFrame([column for column in frame.get_columns() if column.name not in found])
     if not is_plink:
@@ -134,7 +137,7 @@ def _calls(
     waiting: dict[str, Column] = {}
     lettered: dict[str, list[Calls]] = {}
     counted: dict[str, list[Calls]] = {}
-    rejected = []
+    rejected, centred = [], set()
     for column in columns:
         if column.name in firsts:
             waiting[column.name] = column
@@ -152,14 +155,57 @@ def _calls(
                 is_called = counts.uncertain <= len(counts.counts) // 2
                 if is_called or _VARIANT.match(single.name):
                     counted[single.name] = [counts]
+                if counts.counts.max() < 2 and "-1" in single.words():
+                    centred.add(single.name)
             elif letters := single.as_letters():
                 lettered[single.name] = letters
             elif _DIGIT.search(single.name):
                 rejected.append(single)
-    found = _likeliest(lettered, counted)
+    found = _without_flags(_likeliest(lettered, counted))
+    if not centred.isdisjoint(found):
+        _refuse_centred([call for calls in found.values() for call in calls], origin)
     for column in rejected:
-        _refuse_typo(column, origin, is_lettered=not found.keys().isdisjoint(lettered))
+        is_lettered = not found.keys().isdisjoint(lettered)
+        if not found:
+            is_lettered = len(column.strays(True)) < len(column.strays())
+        _refuse_typo(column, origin, is_lettered=is_lettered)
     return {name: found[name] for name in names if name in found}
+
+
+def _refuse_centred(calls: Sequence[Calls], origin: str) -> None:
+    """In the coding -1, 0, 1, a homozygote looks like a missing call, and 0 is heterozygous."""
+    if any(call.counts.max() == 2 for call in calls):
+        return
+    cells = sum(len(call.counts) for call in calls)
+    if cells >= 100 and sum(np.count_nonzero(call.counts) for call in calls) > 0.4 * cells:
+        raise InputError(
+            f"{origin} holds -1, 0 and 1 and never 2, so -1 may be a genotype or a missing call. "
+            "Add 1 to every call, or write NA for the missing ones."
+        )
+
+
+def _without_flags(found: dict[str, list[Calls]]) -> dict[str, list[Calls]]:
+    """Among columns of genotypes, a two-valued one such as `smoke` or `arm` is no variant."""
+    doubtful = (name for name, calls in found.items() if calls and not _VARIANT.match(name))
+    flags = {name for name in doubtful if _is_flag(name, found[name][0])}
+    if not flags:
+        return found
+    # A table of carriers, or of inbred lines, has two values everywhere.
+    others = (calls[0].counts for name, calls in found.items() if calls and name not in flags)
+    if not any(np.isin([0, 1, 2], counts).all() for counts in others):
+        return found
+    return {name: calls for name, calls in found.items() if name not in flags}
+
+
+def _is_flag(name: str, call: Calls) -> bool:
+    """Whether a genotype is unseen that Hardy-Weinberg proportions would make common."""
+    zero, one, two = seen = [np.count_nonzero(call.counts == copies) for copies in range(3)]
+    # On X, males have no heterozygotes; so only a name without a number is judged by those.
+    if all(seen) or not any(seen) or call.name != name or (not one and _DIGIT.search(name)):
+        return False
+    share = (one / 2 + two) / (zero + one + two)
+    expected = sum(seen) * np.array([(1 - share) ** 2, 2 * share * (1 - share), share**2])
+    return bool(expected[np.equal(seen, 0)].max() >= EXPECTED_PEOPLE)
 
 
 def _refuse_typo(column: Column, origin: str, *, is_lettered: bool) -> None:
@@ -221,6 +267,6 @@ def _with_named_alleles(calls: list[Calls], is_plink: bool) -> list[Calls]:
         return calls
     parts = [_COUNTED.fullmatch(re.sub(r"~\d+$", "", call.name)) for call in calls]
     return [
-        Calls(part[1], call.counts, part[2], part[3], call.uncertain) if part else call
+        replace(call, name=part[1], effect_allele=part[2], other_allele=part[3]) if part else call
         for call, part in zip(calls, parts, strict=True)
     ]

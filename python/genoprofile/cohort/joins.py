@@ -9,12 +9,13 @@ from genoprofile.cohort.cells import find_column, name_key, named_column, text
 from genoprofile.display import counted
 from genoprofile.errors import InputError, examples
 
+ROW_LABELS = ["index", "unnamed", "unnamed:0"]  # R's row names and pandas' index
 SAMPLE_NAMES = [
     "sample_id", "iid", "id_2", "id", "sample", "eid", "subject_id", "subject", "individual_id",
-    "individual", "participant_id", "patient_id", "person_id", "sample_name", "index", "unnamed",
-    "unnamed:0",
+    "individual", "participant_id", "patient_id", "person_id", "sample_name", *ROW_LABELS,
 ]  # fmt: skip
 FAMILY_NAMES = ["family_id", "id_1", "famid", "pid", "fid"]
+LEADING_COLUMNS = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +25,7 @@ class People:
     ids: pl.DataFrame  # sample_id and family_id, as text
     columns: pl.DataFrame
     origin: str
+    guessed: str | None = None  # the ID column's name, unless the user or that name vouches for it
 
     @classmethod
     def of(cls, frame: pl.DataFrame, origin: str, id_column: str | None = None) -> Self:
@@ -40,7 +42,8 @@ class People:
         rest = frame.clone()
         for name in filter(None, (sample, family)):
             rest.drop_in_place(name)
-        return cls(ids, rest, origin)
+        is_certain = id_column is not None or name_key(sample) in ("sampleid", "iid")
+        return cls(ids, rest, origin, None if is_certain else sample)
 
     def rows_for(self, samples: pl.DataFrame) -> tuple[pl.Series, list[str]]:
         """For each sample its row here, or null; and notes on whom either side lacks."""
@@ -69,7 +72,27 @@ class People:
                 f"The IDs {examples(clash)} stand for several people, in different families. "
                 f"The cohort and {self.origin} both need family IDs (FID) that agree."
             )
+        self._refuse_rival(samples["sample_id"], best.count())
         return best, self._unmatched(samples["sample_id"], best)
+
+    def _refuse_rival(self, wanted: pl.Series, found: int) -> None:
+        """Where people are numbered, a column of other numbers joins just as well, and wrongly."""
+        if self.guessed is None:
+            return
+        is_weak = not found or name_key(self.guessed) in ROW_LABELS
+        for column in self.columns[:, :LEADING_COLUMNS]:
+            is_named = name_key(column.name) in map(name_key, SAMPLE_NAMES)
+            is_plain = column.dtype == pl.String or column.dtype.is_numeric()
+            if not (is_plain and (is_weak or is_named)) or name_key(column.name) in ROW_LABELS:
+                continue
+            ids = text(column)
+            is_other = ids.n_unique() == len(ids) and not ids.equals(self.ids["sample_id"])
+            if is_other and wanted.is_in(ids.implode()).sum() >= max(found, 1):
+                raise InputError(
+                    f"{self.origin}: column {self.guessed!r} looks like the sample IDs, but "
+                    f"{column.name!r} holds IDs of the cohort. Say which to join by with "
+                    "id_column= (--id-column)."
+                )
 
     def _unmatched(self, ids: pl.Series, rows: pl.Series) -> list[str]:
         is_used = pl.int_range(len(self.ids), eager=True, dtype=pl.UInt32).is_in(rows.implode())
@@ -117,14 +140,20 @@ def _loosely(ids: pl.Series) -> pl.Series:
 def sample_column(frame: pl.DataFrame, origin: str, id_column: str | None) -> str | None:
     if id_column is not None:
         return named_column(frame, id_column, origin)
-    return find_column(frame, SAMPLE_NAMES)
+    name = find_column(frame, SAMPLE_NAMES)
+    if name is not None and name_key(name) in ROW_LABELS:
+        # To join by the numbers of the rows would be to join by position.
+        labels = text(frame[name]).to_list()
+        if any(labels == [str(row + first) for row in range(len(frame))] for first in (0, 1)):
+            return None
+    return name
 
 
 def likely_id_column(frame: pl.DataFrame, id_column: str | None) -> str | None:
     """Among several tables, one that lacks `id_column` may have a usual name for its IDs."""
     if id_column is None or find_column(frame, [str(id_column)]):
         return id_column
-    return find_column(frame, SAMPLE_NAMES) or id_column
+    return sample_column(frame, "", None) or id_column
 
 
 def refuse_duplicates(ids: pl.DataFrame, origin: str) -> None:

@@ -8,7 +8,8 @@ import numpy as np
 import polars as pl
 
 from genoprofile.cohort import cells
-from genoprofile.cohort.joins import People
+from genoprofile.cohort.frames import VARIANT_NAME
+from genoprofile.cohort.joins import FAMILY_NAMES, People
 from genoprofile.cohort.outcomes import OUTCOME_NAMES, Label, coded_outcome, plink_outcome
 from genoprofile.errors import InputError, examples
 
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
     from genoprofile.cohort.cohort import Cohort
 
 C = TypeVar("C", bound="Cohort")
+MISSING_CODES = (-9, -99, -999, -9999)
+FEWEST_FOR_COPY = 20  # among fewer people, a column may equal the outcome by chance
 
 
 def noted(cohort: C, notes: Sequence[str]) -> C:
@@ -31,10 +34,12 @@ class Phenotypes:
     rows: pl.Series | None = None  # None if the table is in the samples' order
     notes: Sequence[str] = ()
     is_typed: bool = True  # false for a text file, in which numbers are text too
+    families: pl.Series | None = None  # the table's own family IDs
 
     @classmethod
     def joined(cls, people: People, samples: pl.DataFrame, *, is_typed: bool = True) -> Self:
-        return cls(people.columns, people.origin, *people.rows_for(samples), is_typed)
+        rows, notes = people.rows_for(samples)
+        return cls(people.columns, people.origin, rows, notes, is_typed, people.ids["family_id"])
 
     def has(self, name: str) -> bool:
         return cells.find_column(self.columns, [str(name)]) is not None
@@ -79,9 +84,9 @@ class Phenotypes:
                 notes += said
                 continue
             values = cells.covariate(column, self.origin, is_typed=self.is_typed)
-            if not self.is_typed and values.dtype.is_numeric() and _has_missing_code(values):
-                values = values.set(values == -9, None)
-                notes.append(f"In covariate {name!r}, -9 is taken as missing.")
+            if not self.is_typed and values.dtype.is_numeric() and (code := _missing_code(values)):
+                values = values.set(values == code, None)
+                notes.append(f"In covariate {name!r}, {code} is taken as missing.")
             added[name] = self._in_order(values)
         samples = cohort.samples.with_columns(v.alias(name) for name, v in added.items())
         covariates = tuple(dict.fromkeys([*cohort.covariates, *added]))
@@ -115,19 +120,53 @@ class Phenotypes:
         return column if self.rows is None else column.gather(self.rows)
 
 
-def _has_missing_code(values: pl.Series) -> bool:
-    return values.filter(values < 0).unique().to_list() == [-9]
+def _missing_code(values: pl.Series) -> int | None:
+    negative = values.filter(values < 0).unique().to_list()
+    return next((code for code in MISSING_CODES if negative == [code]), None)
 
 
 def refuse_outcome_copies(cohort: "Cohort", names: Sequence[str]) -> None:
     """For covariates that the user has not named one by one, among which the outcome may hide."""
     for name in set(names) & set(cohort.covariates):
         known = cohort.samples[["outcome", name]].drop_nulls()
-        if len(known) >= 20 and known.n_unique() == 2 == min(c.n_unique() for c in known):
+        if len(known) >= FEWEST_FOR_COPY and known.n_unique() == 2 == min(
+            c.n_unique() for c in known
+        ):
             raise InputError(
                 f"The column {name!r} is the outcome under another name, and cannot be a "
                 "covariate. Name the covariates with covariates= (--covariates)."
             )
+
+
+def _refuse_outcome_as_variant(cohort: "Cohort") -> None:
+    """In a table of genotypes, a second coding of the outcome can pass for a variant."""
+    is_doubtful = pl.col("chrom").is_null() & ~pl.col("variant_id").str.contains(VARIANT_NAME)
+    doubtful, outcome = cohort.filter_variants(is_doubtful), cohort.samples["outcome"]
+    if not doubtful.shape[1] or outcome.count() < FEWEST_FOR_COPY:
+        return
+    classes = np.array([outcome.eq_missing(is_case).to_numpy() for is_case in (False, True)])
+    calls = doubtful.genotypes.counts_within(classes)[..., :3]
+    is_pure = ((calls > 0).sum(axis=2) == 1) & (2 * calls.sum(axis=2) >= FEWEST_FOR_COPY)
+    is_copy = is_pure.all(axis=1) & (calls[:, 0].argmax(axis=1) != calls[:, 1].argmax(axis=1))
+    if len(copies := doubtful.variants["variant_id"].filter(is_copy)):
+        raise InputError(
+            f"The column {examples(copies)} is the outcome under another name, and cannot be a "
+            "variant. Remove it from the table."
+        )
+
+
+def _with_families(cohort: C, tables: Sequence[Phenotypes]) -> C:
+    """A VCF names no families, and a .fam may give each person their own; a table may know more."""
+    choices = [Phenotypes(cohort.samples.select("family_id"), "The cohort")]
+    choices += [
+        replace(table, columns=table.families.to_frame())
+        for table in tables
+        if table.families is not None
+    ]
+    if not any(choice.columns["family_id"].count() for choice in choices):
+        raise InputError("No file has family IDs (FID) to make groups of.")
+    grouped = [choice.put_groups(cohort, "family_id") for choice in choices]
+    return min(grouped, key=lambda each: len(np.unique(np.asarray(each.groups))))
 
 
 @dataclass(frozen=True)
@@ -139,6 +178,14 @@ class Request:
     control: Label
     covariates: Sequence[str]
     groups: str | None
+
+    def __post_init__(self) -> None:
+        for option, name in ("outcome", self.outcome), ("groups", self.groups):
+            if not isinstance(name, str | None):
+                raise InputError(
+                    f"{option}= names a column by text, not by {type(name).__name__}. To join a "
+                    f"frame, use cohort.with_{option}."
+                )
 
     def applied(
         self,
@@ -172,8 +219,9 @@ class Request:
             raise InputError("case= (--case) needs a column: name it with outcome= (--outcome).")
         if not self.covariates:
             refuse_outcome_copies(cohort, covariates)
-        if self.groups is not None and cells.name_key(self.groups) in ("familyid", "fid"):
-            cohort = cohort.with_groups("family_id")
+        _refuse_outcome_as_variant(cohort)
+        if self.groups is not None and _means_families(self.groups, tables):
+            cohort = _with_families(cohort, [t for t in (phenotypes, covariate_table) if t])
         elif self.groups is not None:
             cohort = _holder(tables, self.groups).put_groups(cohort, self.groups)
         for table in tables:
@@ -197,6 +245,13 @@ class Request:
             return phenotypes.sole_outcome()
         likely = phenotypes.likely_outcome()
         return likely if likely in phenotypes.others([self.groups, *self.covariates]) else None
+
+
+def _means_families(name: str, tables: Sequence[Phenotypes]) -> bool:
+    """The column of family IDs has left its table; in a pedigree, `fid` is the father's."""
+    key = cells.name_key(name)
+    is_other = key != "fid" and any(table.has(name) for table in tables)
+    return key in map(cells.name_key, FAMILY_NAMES) and not is_other
 
 
 def _holder(tables: Sequence[Phenotypes], name: str) -> Phenotypes:
