@@ -108,6 +108,7 @@ def scoring(name: str) -> Row:
         "--score",
         weights,
         "header",
+        "no-mean-imputation",
         "cols=scoresums",
         "--out",
         out,

@@ -94,8 +94,8 @@ def _one_of_each_family(cohort: Cohort) -> Cohort:
     surplus = np.delete(rows, np.unique(groups[rows], return_index=True)[1])
     note = (
         "Tests of association need unrelated people, so they use one of each group of relatives "
-        f"or duplicates, and leave out {counted(len(surplus), 'sample')}. To test everyone, use "
-        "cohort.with_groups(None), or leave out --groups."
+        f"or duplicates, and leave out {counted(len(surplus), 'sample')}. Models are fitted to "
+        "everyone all the same."
     )
     warn(note)
     return replace(cohort.take_samples(np.delete(np.arange(len(groups)), surplus)), notes=(note,))
