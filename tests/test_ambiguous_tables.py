@@ -6,6 +6,7 @@ import pytest
 
 import genoprofile as gp
 from filesets import cohort_vcf, named_cohort, written
+from genoprofile.cli import main
 
 PEOPLE = 400
 RNG = np.random.default_rng(0)
@@ -110,3 +111,18 @@ def test_a_code_for_a_missing_covariate_is_no_measurement(tmp_path, code):
 def test_a_column_is_named_by_text(option):
     with pytest.raises(gp.InputError, match="by text"):
         gp.Cohort.from_frame(table(), **{option: 5})
+
+
+def test_a_converted_table_keeps_every_name_and_allele(tmp_path):
+    variants = pl.DataFrame(
+        {
+            "variant_id": ["rs1", "rs2", "rs3", "APOE"],
+            "effect_allele": ["A", "I", "<DEL>", "4"],
+            "other_allele": ["G", "D", "T", "3"],
+        }
+    )
+    bed = gp.Cohort.from_numpy(COUNTS, variants=variants).write_bed(tmp_path / "a")
+    main(["convert", str(bed), "--out", str(tmp_path / "a.csv")])
+    cohort = gp.read(tmp_path / "a.csv")
+    assert cohort.variants[variants.columns].equals(variants)
+    assert np.array_equal(cohort.to_numpy(), COUNTS)

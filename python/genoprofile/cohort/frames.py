@@ -22,13 +22,13 @@ _NEVER_GENOTYPES = {*PLINK_COLUMNS, *OUTCOME_NAMES, "gender", "fid", "mid", "y",
 _NEVER_GENOTYPES |= {f"pc{number}" for number in range(1, 101)}
 _TEXT = (pl.String, pl.Null, pl.Categorical, pl.Enum)
 _DIGIT = re.compile(r"\d")
-VARIANT_NAME = r"(?i)^((rs|snp_?|variant|chr)\d|\w+:\d|.*\d{5})"
+VARIANT_NAME = r"(?i)^((rs|snp_?|variant|chr)\d|\w+:\d|.*\d{5}|.*\(/.+\))"
 _VARIANT = re.compile(VARIANT_NAME)
 # A real variant lacks a genotype that this many people should have once in three million times.
 EXPECTED_PEOPLE = 15
 _HALF = re.compile(r"(.+?)[._ \-](a|allele_?)?([12ab])", re.IGNORECASE)
 _COUNTED = re.compile(r"(.+)_([^_()]+)(?:\(/([^()]+)\))?")
-_NUCLEOTIDES = re.compile(r".+_([ACGT]+|0)(\(/.+\))?")
+_WITH_ALLELE = re.compile(r".+_([ACGT]+|[0ID]|[^_()]+\(/[^()]+\))")
 
 
 @dataclass(frozen=True, eq=False)
@@ -262,7 +262,7 @@ def _are_alleles(first: Column, second: Column) -> bool:
 
 def _with_named_alleles(calls: list[Calls], is_plink: bool) -> list[Calls]:
     """PLINK's `rs1_A` and `rs1_A(/G)` name the counted allele."""
-    is_named = all(c.other_allele is None and _NUCLEOTIDES.fullmatch(c.name) for c in calls)
+    is_named = all(c.other_allele is None and _WITH_ALLELE.fullmatch(c.name) for c in calls)
     if not (is_plink or is_named):
         return calls
     parts = [_COUNTED.fullmatch(re.sub(r"~\d+$", "", call.name)) for call in calls]
