@@ -43,7 +43,7 @@ def test_the_error_criterion_keeps_the_smallest_set_within_one_standard_error():
         pl.col("selection_oob_error") <= lowest + (lowest * (1 - lowest) / 600) ** 0.5
     )
     assert len(model.variants) == close["variants"].min()
-    assert not method.balanced and gp.AUCRF().balanced
+    assert not method.is_balanced and gp.AUCRF().is_balanced
 
 
 def test_sizes_can_jump_and_stop_early():

@@ -65,3 +65,20 @@ def test_strata_are_own_levels_or_quantiles_that_respect_a_gap():
     strata = risk_strata(((level == 2) + rng.normal(0, 0.05, 500))[:, None], is_case)
     assert strata.max() >= 4
     assert not set(strata[level == 2]) & set(strata[level < 2])
+
+
+def test_levels_that_look_like_numbers_are_found_when_read_as_numbers():
+    cohort = additive_cohort(300, 5)
+    sites = cohort.samples.select("sample_id", site=pl.Series(["01", "02", "A3"] * 100))
+    model, first = gp.ClumpThreshold().fit(cohort.with_covariates(sites)), np.arange(2)
+    numbers = cohort.take_samples(first).with_covariates(sites[:2].cast({"site": pl.Int64}))
+    assert model.predict(numbers).equals(model.predict(cohort.with_covariates(sites))[:2])
+
+
+def test_a_missing_value_gets_the_mean_alone_as_in_a_batch():
+    cohort = additive_cohort(300, 5)
+    ages = pl.Series([None, None, *range(298)], dtype=pl.Float64)
+    aged = cohort.with_covariates(cohort.samples.select("sample_id", age=ages))
+    model = gp.ClumpThreshold().fit(aged)
+    with pytest.warns(gp.GenoprofileWarning, match="'age' for 2"):
+        assert model.predict(aged.take_samples(np.arange(2))).equals(model.predict(aged)[:2])

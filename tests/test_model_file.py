@@ -135,3 +135,11 @@ def test_damage_gives_an_error_or_the_same_scores(model, cohort):
             except gp.InputError:
                 refused += 1
     assert refused > 100
+
+
+def test_a_model_never_replaces_its_training_files(cohort, tmp_path):
+    bed = cohort.write_bed(tmp_path / "study")
+    model = gp.ClumpThreshold().fit(gp.read(bed))
+    for write in model.save, model.write_score:
+        with pytest.raises(gp.InputError, match="is an input"):
+            write(bed, overwrite=True)

@@ -1,4 +1,6 @@
+import gzip
 import json
+import os
 from dataclasses import dataclass, replace
 from html.parser import HTMLParser
 
@@ -7,7 +9,7 @@ import polars as pl
 import pytest
 
 import genoprofile as gp
-from cohorts import additive_cohort, random_counts
+from cohorts import additive_cohort, random_counts, with_positions
 from genoprofile import metrics
 from genoprofile.study import folder
 
@@ -167,11 +169,51 @@ def test_duplicated_people_give_no_finding():
     assert not study.signal
 
 
-def test_a_gain_through_a_curved_covariate_is_not_credited_to_variants():
+@pytest.mark.parametrize("is_sex_known", [True, False])
+def test_x_does_not_stand_in_for_sex(is_sex_known):
+    counts, is_male = random_counts(400, 40, maf=(0.3, 0.5)), np.arange(400) % 2 == 0
+    counts[is_male, 30:] = 2 * (counts[is_male, 30:] == 1)
+    outcome = np.random.default_rng(1).random(400) < np.where(is_male, 0.8, 0.2)
+    plain = with_positions(gp.Cohort.from_numpy(counts, outcome=outcome))
+    cohort = replace(
+        plain, variants=plain.variants.with_columns(chrom=np.repeat(["1", "X"], [30, 10]))
+    )
+    if is_sex_known:
+        sex = np.where(is_male, "male", "female")
+        study = quick_profile(replace(cohort, samples=cohort.samples.with_columns(sex=sex)))
+        assert study.covariate_auc > 0.7
+    else:
+        with pytest.warns(gp.GenoprofileWarning, match="10 variants on X or Y went unused"):
+            study = quick_profile(cohort)
+    assert not study.signal
+
+
+@pytest.mark.parametrize("qc", [True, False])
+def test_calls_missing_in_cases_give_no_finding(qc):
+    counts, is_case = random_counts(400, 40, maf=(0.3, 0.5)), np.arange(400) % 2 == 0
+    counts[:, :10][is_case[:, None] & (np.random.default_rng(0).random((400, 10)) < 0.5)] = -1
+    assert not quick_profile(gp.Cohort.from_numpy(counts, outcome=is_case), qc=qc).signal
+
+
+def test_quality_control_of_another_cohort_is_refused(cohort):
+    grouped = replace(cohort, groups=np.arange(500) // 2)
+    assert quick_profile(grouped, methods=QUICK[1], qc=gp.qc(grouped, min_maf=0.2)).signal
+    with pytest.raises(gp.InputError, match="this very cohort"):
+        quick_profile(grouped, qc=gp.qc(cohort))
+
+
+def test_numpy_numbers_serve_as_options(cohort):
+    options = {"seed": np.int64(1), "folds": np.int64(3), "prevalence": np.float32(0.25)}
+    summary = quick_profile(cohort, methods=QUICK[1], **options).summary()
+    assert json.loads(json.dumps(summary))["options"].items() >= options.items()
+
+
+def test_a_gain_through_covariates_that_interact_is_not_credited_to_variants():
     rng = np.random.default_rng(0)
-    age = rng.normal(size=800)
-    outcome = rng.logistic(size=800) < 2 * (age**2 - 1)
-    cohort = with_column(gp.Cohort.from_numpy(random_counts(800, 20), outcome=outcome), age=age)
+    age, weight = rng.normal(size=(2, 800))
+    outcome = rng.logistic(size=800) < 3 * age * weight
+    plain = gp.Cohort.from_numpy(random_counts(800, 20), outcome=outcome)
+    cohort = with_column(plain, age=age, weight=weight)
     study = quick_profile(cohort, methods=QUICK[0])
     assert study.gain_interval[0] > 0.1
     assert not study.signal
@@ -251,6 +293,9 @@ def test_the_commands_go_from_a_file_to_scores(cohort, command, tmp_path):
     printed = command("profile", bed, "--out", out, "--methods", "c+t", "--folds", 3, *table)
     assert "The variants predict the disease beyond what age can." in printed
     command("predict", out / "best.model", bed, "--out", tmp_path / "scores.tsv", *table)
+    alone = "--phenotypes", clinic, "--genetic-only", "--out", tmp_path / "genes.tsv.gz"
+    command("predict", out / "best.model", bed, *alone)
+    assert gzip.decompress((tmp_path / "genes.tsv.gz").read_bytes()).startswith(b"sample_id\t")
     scores = pl.read_csv(tmp_path / "scores.tsv", separator="\t")
     assert metrics.auc(scores["probability"].to_numpy(), cohort.labelled()[1]) > 0.75
 
@@ -260,3 +305,11 @@ def test_the_demo_finds_its_truth(command, tmp_path):
     truth = pl.read_csv(tmp_path / "demo_truth.tsv", separator="\t")["variant_id"]
     assert set(truth) <= set(json.loads((tmp_path / "summary.json").read_text())["variants"])
     assert "The variants predict the disease." in printed
+
+
+def test_the_demo_spares_a_later_study_in_its_folder(command, tmp_path):
+    for age, name in enumerate(["demo_truth.tsv", "summary.json"]):
+        (tmp_path / name).write_text("kept")
+        os.utime(tmp_path / name, (age, age))
+    with pytest.raises(SystemExit, match="already exists"):
+        command("demo", "--out", tmp_path)

@@ -8,7 +8,7 @@ from scipy.stats import false_discovery_control
 from sklearn.metrics import roc_auc_score
 
 import genoprofile as gp
-from cohorts import additive_cohort
+from cohorts import additive_cohort, random_counts
 from genoprofile import metrics
 from genoprofile.folds import assign_folds
 
@@ -136,3 +136,38 @@ def test_shared_ids_are_refused_when_too_few_variants_are_left_to_compare():
     assert gp.evaluate(model, narrow.filter_samples(np.arange(600) >= 400)).auc > 0.5
     with pytest.raises(gp.InputError, match="check_overlap"):
         gp.evaluate(model, narrow)
+
+
+def test_copies_in_one_group_add_no_certainty():
+    rng = np.random.default_rng(0)
+    is_case, scores, copies = np.arange(80) < 30, rng.normal(size=80), np.tile(np.arange(80), 4)
+    once = metrics.delong_variance(metrics.placements(scores, is_case), is_case)
+    placed = metrics.placements(scores[copies], is_case[copies])
+    assert metrics.delong_variance(placed, is_case[copies], copies) == pytest.approx(once)
+
+
+def test_a_perfect_ranking_of_few_people_leaves_doubt():
+    table = pl.DataFrame({"outcome": [True] * 3 + [False] * 9, "score": -np.arange(12.0)})
+    assert gp.Performance.of(table, None).auc_interval == pytest.approx((0.025 ** (1 / 3), 1))
+
+
+def test_a_curved_covariate_is_in_the_baseline():
+    rng = np.random.default_rng(0)
+    age = rng.normal(50, 10, 800)
+    outcome = rng.logistic(size=800) < 1.5 * ((age - 50) ** 2 / 100 - 1)
+    cohort = gp.Cohort.from_numpy(
+        random_counts(800, 10), outcome=outcome, covariates=pl.DataFrame({"age": age})
+    )
+    for method in gp.RandomForest(trees=50), gp.PenalizedRegression():
+        result = gp.cross_validate(method, cohort)
+        assert result.covariate_auc > 0.75
+        assert -0.08 < result.gain < 0.01
+
+
+@pytest.mark.parametrize("given", [np.zeros((5, 5)), "study.bed"])
+def test_only_a_cohort_is_validated(given):
+    method = gp.RandomForest(trees=5)
+    with pytest.raises(gp.InputError, match="needs a Cohort"):
+        gp.cross_validate(method, given)
+    with pytest.raises(gp.InputError, match="needs a Cohort"):
+        gp.evaluate(method.fit(additive_cohort()), given)

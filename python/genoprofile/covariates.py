@@ -9,9 +9,12 @@ from numpy.typing import NDArray
 
 from genoprofile.cohort import Cohort
 from genoprofile.errors import InputError, examples, warn
-from genoprofile.logistic import LogisticFit, fit_logistic, weighted_sum
+from genoprofile.logistic import LogisticFit, fit_logistic, sigmoid, weighted_sum
 
 MAX_LEVELS = 200
+BEND_CHI_SQUARE = 15.0  # p = 0.0001
+# If this many people all lack a value, the column is taken to be absent.
+FEWEST_TO_JUDGE = 10
 # On standardised terms this is a wide prior: it only keeps a separating level's weight finite.
 RIDGE = 0.01
 FEWEST_STRATA, MOST_STRATA, STRATUM_SIZE = 5, 20, 100
@@ -19,6 +22,7 @@ TERM_SCHEMA = pl.Schema(
     {
         "covariate": pl.String(),
         "level": pl.String(),
+        "centre": pl.Float64(),  # set for a squared term
         "mean": pl.Float64(),
         "scale": pl.Float64(),
         "used": pl.Boolean(),
@@ -43,37 +47,49 @@ class CovariateCoding:
         return cls(TERM_SCHEMA.to_frame())
 
     @classmethod
-    def fit(cls, cohort: Cohort, is_case: NDArray[np.bool]) -> Self:
+    def fit(cls, cohort: Cohort, is_case: NDArray[np.bool], *, curves: bool = False) -> Self:
+        """With `curves`, a numeric covariate whose effect clearly bends also gets a squared term.
+
+        Without one, a forest would learn the bend, and its variants would get the credit.
+        """
         rows, notes = [], []
         basis = np.empty((0, len(cohort.samples)))
+
+        def add(name: str, level: str | None, centre: float | None) -> bool:
+            nonlocal basis
+            values = _values(cohort.samples[name], level, centre)
+            known = values[~np.isnan(values)]
+            varies = len(known) > 0 and known.min() < known.max()
+            mean, scale = (known.mean(), known.std()) if varies else (0.0, 1.0)
+            rest = np.nan_to_num((values - mean) / scale) * varies
+            rest -= basis.T @ (basis @ rest)
+            is_new = bool(rest @ rest > 1e-8 * len(rest))
+            if is_new:
+                basis = np.vstack([basis, rest / np.linalg.norm(rest)])
+            rows.append((name, level, centre, mean, scale, is_new, 0.0))
+            if is_new and level is not None and len(set(is_case[values == 1])) == 1:
+                notes.append(f"Level {level!r} of covariate {name!r} holds one class alone.")
+            return is_new
+
         for name in cohort.covariates:
-            column = cohort.samples[name]
-            levels, used = _levels(column), 0
-            for level in levels:
-                values = _values(column, level)
-                known = values[~np.isnan(values)]
-                varies = len(known) > 0 and known.min() < known.max()
-                mean, scale = (known.mean(), known.std()) if varies else (0.0, 1.0)
-                rest = np.nan_to_num((values - mean) / scale) * varies
-                rest -= basis.T @ (basis @ rest)
-                is_new = bool(rest @ rest > 1e-8 * len(rest))
-                if is_new:
-                    basis = np.vstack([basis, rest / np.linalg.norm(rest)])
-                used += is_new
-                rows.append((name, level, mean, scale, is_new, 0.0))
-                if is_new and level is not None and len(set(is_case[values == 1])) == 1:
-                    notes.append(f"Level {level!r} of covariate {name!r} holds one class alone.")
-            if not used:
+            if not sum(add(name, level, None) for level in _levels(cohort.samples[name])):
                 notes.append(f"Covariate {name!r} is constant or follows from others; not used.")
-            elif missing := int(np.isnan(values).sum()):
+            elif missing := _missing(cohort.samples[name]):
                 notes.append(f"Covariate {name!r} is missing for {missing:,}; they get its mean.")
-        terms = pl.DataFrame(rows, TERM_SCHEMA, orient="row")
-        if len(basis):
-            weights = np.zeros(len(terms))
-            risk = covariate_risk(cls(terms).design(cohort.samples), is_case)
-            weights[terms["used"].to_numpy()] = risk.weights
-            terms = terms.with_columns(weight_alone=weights)
-        return cls(terms, tuple(notes))
+        coding = cls(pl.DataFrame(rows, TERM_SCHEMA, orient="row"))
+        if not len(basis):
+            return cls(coding.terms, tuple(notes))
+        design = coding.design(cohort.samples)
+        risk = covariate_risk(design, is_case)
+        if curves and (bent := _bent(coding.used, design, risk, is_case)):
+            for name, mean in bent:
+                if add(name, None, mean):
+                    notes.append(f"Covariate {name!r} has a curved effect, so its square is used.")
+            coding = cls(pl.DataFrame(rows, TERM_SCHEMA, orient="row"))
+            risk = covariate_risk(coding.design(cohort.samples), is_case)
+        weights = np.zeros(len(rows))
+        weights[coding.terms["used"].to_numpy()] = risk.weights
+        return cls(coding.terms.with_columns(weight_alone=weights), tuple(notes))
 
     @property
     def used(self) -> pl.DataFrame:
@@ -82,15 +98,20 @@ class CovariateCoding:
 
     @property
     def names(self) -> list[str]:
-        terms = self.used.select("covariate", "level").iter_rows()
-        return [name if level is None else f"{name}={level}" for name, level in terms]
+        def named(name: str, level: str | None, centre: float | None) -> str:
+            if centre is not None:
+                return f"({name} - {centre:.6g})^2"
+            return name if level is None else f"{name}={level}"
 
-    def design(self, samples: pl.DataFrame) -> NDArray[np.float64]:
-        """Samples x used terms."""
-        used = self.used
-        needed = list(dict.fromkeys(used["covariate"]))
+        return [named(*term) for term in self.used.select("covariate", "level", "centre").rows()]
+
+    def require(self, samples: pl.DataFrame, *, lenient: bool = False) -> None:
+        """Refuses new people who lack a covariate, and warns of those who get its mean."""
+        needed = list(dict.fromkeys(self.used["covariate"]))
+        missing = {name: _missing(samples[name]) for name in needed if name in samples}
+        is_judged = len(samples) >= FEWEST_TO_JUDGE and not lenient
         absent = [
-            n for n in needed if n not in samples or samples[n].null_count() == len(samples) > 1
+            n for n in needed if n not in missing or (is_judged and missing[n] == len(samples))
         ]
         if absent:
             raise InputError(
@@ -98,29 +119,59 @@ class CovariateCoding:
                 "Add them, or pass genetic_only=True (--genetic-only) to hold covariates at their "
                 "training means."
             )
+        if gaps := [f"{name!r} for {count:,}" for name, count in missing.items() if count]:
+            warn(f"Missing covariates get their training means: {', '.join(gaps)}.")
+
+    def design(self, samples: pl.DataFrame) -> NDArray[np.float64]:
+        """Samples x used terms."""
+        used = self.used
         design = np.zeros((len(samples), len(used)), order="F")
-        unseen = {name: self._unseen(samples[name]) for name in needed}
-        for place, (name, level, mean, scale, *_) in enumerate(used.iter_rows()):
-            standard = (_values(samples[name], level) - mean) / scale
-            design[:, place] = np.where(unseen[name] | np.isnan(standard), 0, standard)
+        columns = {name: self._known(samples[name]) for name in dict.fromkeys(used["covariate"])}
+        for place, (name, level, centre, mean, scale, *_) in enumerate(used.iter_rows()):
+            standard = (_values(columns[name], level, centre) - mean) / scale
+            design[:, place] = np.where(np.isnan(standard), 0, standard)
         return design
 
     def score(self, design: NDArray[np.float64]) -> NDArray[np.float64]:
         """The log odds that the covariates alone add, as they were fitted in training."""
         return weighted_sum(design, self.used["weight_alone"].to_numpy())
 
-    def _unseen(self, column: pl.Series) -> NDArray[np.bool]:
+    def _known(self, column: pl.Series) -> pl.Series:
+        """The column, with a level that training did not have as a missing value."""
         levels = self.terms.filter(pl.col("covariate") == column.name)["level"].drop_nulls()
         if levels.is_empty():
-            return np.zeros(len(column), dtype=bool)
-        is_unseen = ~_level_keys(column).is_in(levels.to_list()).fill_null(True)
+            return column
+        keys = _level_keys(column)
+        if column.dtype.is_numeric():
+            # Of the levels 01, 02 and A3, a table that has only the first two is read as numbers.
+            by_number = dict(zip(levels.cast(pl.Float64, strict=False), levels, strict=True))
+            by_number.pop(None, None)
+            keys = column.cast(pl.Float64).replace_strict(by_number, default=keys).cast(pl.String)
+        is_unseen = ~keys.is_in(levels.to_list()).fill_null(True)
         if is_unseen.any():
             warn(
                 f"Covariate {column.name!r} has levels that training did not: "
                 f"{examples(column.filter(is_unseen).unique(maintain_order=True))}. "
                 f"They get the training mean. The known levels are {examples(levels)}."
             )
-        return is_unseen.to_numpy()
+        return keys.set(is_unseen, None)
+
+
+def _missing(column: pl.Series) -> int:
+    return (column.fill_nan(None) if column.dtype.is_float() else column).null_count()
+
+
+def _bent(
+    terms: pl.DataFrame, design: NDArray[np.float64], risk: LogisticFit, is_case: NDArray[np.bool]
+) -> list[tuple[str, float]]:
+    """The numeric covariates, with their means, whose squares pass a score test."""
+    is_numeric, risks = terms["level"].is_null(), sigmoid(risk.log_odds(design))
+    roots = np.sqrt(risks * (1 - risks))[:, None]
+    columns, squares = np.column_stack([np.ones(len(design)), design]), design[:, is_numeric] ** 2
+    squares -= columns @ np.linalg.lstsq(roots * columns, roots * squares)[0]
+    variances = ((roots * squares) ** 2).sum(axis=0)
+    is_bent = ((is_case - risks) @ squares) ** 2 > BEND_CHI_SQUARE * (variances + 1e-6)
+    return terms.filter(is_numeric).filter(is_bent).select("covariate", "mean").rows()
 
 
 def _level_keys(column: pl.Series) -> pl.Series:
@@ -142,7 +193,7 @@ def _levels(column: pl.Series) -> list[str | None]:
     return tally.sort("count", "level")["level"].to_list() or [None]
 
 
-def _values(column: pl.Series, level: str | None) -> NDArray[np.float64]:
+def _values(column: pl.Series, level: str | None, centre: float | None) -> NDArray[np.float64]:
     if level is not None:
         return (_level_keys(column) == level).cast(pl.Float64).to_numpy()
     numbers = column.cast(pl.Float64, strict=False)
@@ -152,7 +203,7 @@ def _values(column: pl.Series, level: str | None) -> NDArray[np.float64]:
             f"Covariate {column.name!r} must hold finite numbers, "
             f"but has {examples(column.filter(is_bad).unique(maintain_order=True))}."
         )
-    return numbers.to_numpy()
+    return (numbers if centre is None else (numbers - centre) ** 2).to_numpy()
 
 
 def covariate_risk(design: NDArray[np.float64], is_case: NDArray[np.bool]) -> LogisticFit:

@@ -54,18 +54,27 @@ def _as_inert_text(text: pl.Expr) -> pl.Expr:
 def write_table(
     table: pl.DataFrame, path: PathLike, *, overwrite: bool, inputs: Iterable[Path] = ()
 ) -> None:
-    """Writes Parquet or CSV if the name ends so, and otherwise tab-separated text."""
-    suffix = Path(path).suffix.lower()
+    """Writes Parquet or CSV if the name ends so, and otherwise tab-separated text; .gz packs it."""
+    name = Path(path).name.lower()
+    suffix = Path(name.removesuffix(".gz")).suffix
+    if suffix in (".xlsx", ".xls", ".zip", ".zst", ".bz2", ".json"):
+        raise InputError(f"{path}: a table is written as .tsv, .csv (either with .gz) or .parquet.")
     with replacing(path, overwrite=overwrite, inputs=inputs) as partial:
         if suffix == ".parquet":
             table.write_parquet(partial)
             return
         flat = table.with_columns(pl.selectors.list().cast(pl.List(pl.String)).list.join(","))
         flat = flat.with_columns(
-            _as_inert_text(pl.nth(place).cast(pl.String)).alias(name)
-            for place, (name, kind) in enumerate(flat.schema.items())
+            _as_inert_text(pl.nth(place).cast(pl.String)).alias(column)
+            for place, (column, kind) in enumerate(flat.schema.items())
             if kind in (pl.String, pl.Categorical, pl.Enum)
         )
         names = pl.select(_as_inert_text(pl.lit(pl.Series(flat.columns)))).to_series()
         flat.columns = names.to_list()
-        flat.write_csv(partial, separator="," if suffix == ".csv" else "\t", null_value="NA")
+        flat.write_csv(
+            partial,
+            separator="," if suffix == ".csv" else "\t",
+            null_value="NA",
+            compression="gzip" if name.endswith(".gz") else "uncompressed",
+            check_extension=False,
+        )

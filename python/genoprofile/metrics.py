@@ -28,12 +28,22 @@ def auc(scores: Floats, is_case: Flags) -> float:
     return float(placements(scores, is_case)[is_case].mean())
 
 
-def delong_variance(placed: Floats, is_case: Flags) -> float:
-    """The variance of an AUC from placements, or of a gain from the differences of two sets."""
-    classes = placed[is_case], placed[~is_case]
-    if min(map(len, classes)) < 2:
-        return math.inf
-    return sum(float(values.var(ddof=1)) / len(values) for values in classes)
+def delong_variance(
+    placed: Floats, is_case: Flags, groups: NDArray[np.int64] | None = None
+) -> float:
+    """The variance of an AUC from placements, or of a gain from the differences of two sets.
+
+    Relatives do not vary apart, so the deviations within each of the `groups` are summed first.
+    """
+    group = np.arange(len(placed)) if groups is None else np.unique(groups, return_inverse=True)[1]
+    deviations = np.empty(len(placed))
+    for members in is_case, ~is_case:
+        units = np.count_nonzero(np.bincount(group[members]))
+        if units < 2:
+            return math.inf
+        spread = placed[members] - placed[members].mean()
+        deviations[members] = spread / members.sum() * math.sqrt(units / (units - 1))
+    return float((np.bincount(group, deviations) ** 2).sum())
 
 
 def roc_curve(scores: Floats, is_case: Flags) -> pl.DataFrame:

@@ -12,6 +12,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from genoprofile import checks, metrics
+from genoprofile.analysis.common import require_cohort
 from genoprofile.cohort import Cohort
 from genoprofile.display import Summarized
 from genoprofile.errors import InputError, caught_warnings
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 # Each fold's people train the other folds' models. With no signal that doubles the variance of the
 # mean over folds, compared with independent test sets.
 FOLD_DEPENDENCE = 2.0
+MANY_DEGREES = 40
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -44,19 +46,30 @@ class Performance(Summarized):
     selection: pl.DataFrame | None = None
 
     @classmethod
-    def of(cls, predictions: pl.DataFrame, selection: pl.DataFrame | None = None) -> Self:
+    def of(
+        cls,
+        predictions: pl.DataFrame,
+        groups: NDArray[np.int64] | None,
+        selection: pl.DataFrame | None = None,
+    ) -> Self:
         """From `outcome` and `score`, and any of `covariate_score`, `repeat` and `fold`."""
         keys = [key for key in ("repeat", "fold") if key in predictions]
-        tests = predictions.partition_by(keys, maintain_order=True) if keys else [predictions]
+        people = predictions.with_columns(
+            group=pl.int_range(pl.len()) if groups is None else groups
+        )
+        tests = people.partition_by(keys, maintain_order=True) if keys else [people]
         table = pl.DataFrame([_figures(test, keys) for test in tests]).sort(keys or "auc")
-        mean = table.mean().row(0, named=True)
-        shrinkage = FOLD_DEPENDENCE / table["fold"].n_unique() if keys else 1
-
-        def margin(figure: str) -> float:
-            return metrics.Z_95 * math.sqrt(mean[f"{figure}_variance"] * shrinkage)
+        mean, folds = table.mean().row(0, named=True), table["fold"].n_unique() if keys else 1
+        shrinkage = FOLD_DEPENDENCE / folds if keys else 1
+        units = folds * mean["units"]
 
         def interval(figure: str, lowest: float) -> tuple[float, float]:
-            return max(mean[figure] - margin(figure), lowest), min(mean[figure] + margin(figure), 1)
+            value, variance = mean[figure], mean[f"{figure}_variance"] * shrinkage
+            margin = _quantile(units - folds) * math.sqrt(variance)
+            if value in (lowest, 1):
+                # A perfect ranking has no variance. This is the exact bound for so many trials.
+                margin = max(margin, 1 - 0.025 ** (1 / units))
+            return max(value - margin, lowest), min(value + margin, 1)
 
         return cls(
             auc=mean["auc"],
@@ -66,7 +79,7 @@ class Performance(Summarized):
             gain=mean.get("gain"),
             gain_interval=interval("gain", -1.0) if "gain" in mean else None,
             predictions=predictions,
-            folds=table.drop(pl.selectors.ends_with("_variance")) if keys else None,
+            folds=table.drop("units", pl.selectors.ends_with("_variance")) if keys else None,
             selection=selection,
         )
 
@@ -102,19 +115,29 @@ class Performance(Summarized):
         return self.selection
 
 
+def _quantile(freedom: float) -> float:
+    """For a 95% interval: Student's, where the variance rests on few people."""
+    if freedom >= MANY_DEGREES:
+        return metrics.Z_95
+    from scipy.special import stdtrit
+
+    return float(stdtrit(max(freedom, 1), 0.975))
+
+
 def _figures(test: pl.DataFrame, keys: Sequence[str]) -> dict[str, float]:
     is_case, scores = test["outcome"].to_numpy(), test["score"].to_numpy()
-    placed = metrics.placements(scores, is_case)
+    placed, groups = metrics.placements(scores, is_case), test["group"].to_numpy()
     figures = {key: test[key][0] for key in keys} | {
         "auc": placed[is_case].mean(),
-        "auc_variance": metrics.delong_variance(placed, is_case),
+        "auc_variance": metrics.delong_variance(placed, is_case, groups),
+        "units": min(len(np.unique(groups[side])) for side in (is_case, ~is_case)),
         "partial_auc": metrics.partial_auc(scores, is_case),
     }
     if "covariate_score" in test:
         alone = metrics.placements(test["covariate_score"].to_numpy(), is_case)
         figures["covariate_auc"] = alone[is_case].mean()
         figures["gain"] = figures["auc"] - figures["covariate_auc"]
-        figures["gain_variance"] = metrics.delong_variance(placed - alone, is_case)
+        figures["gain_variance"] = metrics.delong_variance(placed - alone, is_case, groups)
     return figures
 
 
@@ -133,7 +156,8 @@ def held_out_predictions(
     table = table.with_columns(cohort.samples["outcome"])
     if genetic_only or model.coding.used.is_empty():
         return table
-    baseline = model.covariate_score(cohort, min_coverage=min_coverage, threads=threads)
+    with caught_warnings():  # they have just been given
+        baseline = model.covariate_score(cohort, min_coverage=min_coverage, threads=threads)
     return table.with_columns(covariate_score=baseline)
 
 
@@ -180,6 +204,7 @@ def cross_validate(
     checks.whole("repeats", repeats, 1, 1000)
     checks.seed(seed)
     thread_count(threads)
+    require_cohort(cohort)
     known, is_case = cohort.labelled()
     splits = [
         assign_folds(is_case, known.groups, folds, seed=seed, repeat=r) for r in range(repeats)
@@ -194,7 +219,8 @@ def cross_validate(
         for table, (repeat, fold), mask in zip(tables, places, masks, strict=True)
     )
     predictions = predictions.sort("repeat", "row").drop("row")
-    return Performance.of(predictions, selection_frequencies(selections))
+    groups = None if known.groups is None else np.tile(known.groups, repeats)
+    return Performance.of(predictions, groups, selection_frequencies(selections))
 
 
 def evaluate(
@@ -209,10 +235,11 @@ def evaluate(
     """Measures a fitted model on new people. It refuses people whom the model was trained on."""
     if not isinstance(model, Model):
         raise InputError("evaluate takes a fitted model. For a method, use cross_validate.")
+    require_cohort(cohort)
     known, _ = cohort.labelled()
     predictions = held_out_predictions(
         model, known, threads=threads, min_coverage=min_coverage, genetic_only=genetic_only
     )
     if check_overlap and model.roster:
         model.roster.refuse_overlap(known, thread_count(threads))
-    return Performance.of(predictions)
+    return Performance.of(predictions, known.groups)

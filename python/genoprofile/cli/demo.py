@@ -29,7 +29,7 @@ def demo(
     )
     cohort = disease.sample(cases=750, controls=750, seed=seed, threads=threads)
     print(cohort)
-    overwrite = overwrite or (out / TRUTH).exists()
+    overwrite = overwrite or _holds_demo(out)
     study = gp.profile(cohort, out=out, overwrite=overwrite, seed=seed, threads=threads)
     write_table(disease.causal, out / TRUTH, overwrite=True)
     announce(study, out)
@@ -40,3 +40,11 @@ def demo(
         f"({', '.join(causal)}), and the best possible AUC is {disease.best_auc:.3f}. "
         f"The model holds {len(used.intersection(causal))} of these {len(causal)}."
     )
+
+
+def _holds_demo(out: Path) -> bool:
+    """The truth is written last, so a later summary is that of some other study."""
+    try:
+        return (out / TRUTH).stat().st_mtime_ns >= (out / "summary.json").stat().st_mtime_ns
+    except OSError:
+        return False

@@ -39,6 +39,8 @@ def predict(
     scorer = gp.read_score(model) if is_table else gp.load(model)
     if not (reading.covariates or genetic_only):
         reading = replace(reading, covariates=scorer.covariates)
+    if not (reading.covariates or reading.outcome):
+        reading = replace(reading, phenotypes=None, covariate_table=None)
     outputs = Outputs([out, coverage], [], overwrite)
     cohort = outputs.read(reading, files, threads, model)
     found = scorer.match(cohort, threads=threads)

@@ -27,11 +27,12 @@ class AUCRF(ForestMethod):
     min_variants: int = 1
     jump_to: int | None = None
     criterion: Literal["auc", "error"] = "auc"
-    balanced: bool = None  # type: ignore[assignment]  # True, unless the criterion is "error"
+
+    @property
+    def is_balanced(self) -> bool:
+        return self.criterion == "auc" if self.balanced is None else bool(self.balanced)
 
     def _check(self) -> None:
-        if self.balanced is None:
-            object.__setattr__(self, "balanced", self.criterion == "auc")
         super()._check()
         checks.number("drop", self.drop, 0, 1, ends="[)")
         checks.whole("min_variants", self.min_variants, 1)

@@ -12,12 +12,12 @@ import polars as pl
 from numpy.typing import NDArray
 
 from genoprofile import checks
+from genoprofile.analysis.common import require_cohort
 from genoprofile.cohort import Cohort
 from genoprofile.cohort.genotypes import allele_frequencies
 from genoprofile.cohort.tables import VARIANT_COLUMNS
 from genoprofile.covariates import CovariateCoding, risk_strata
 from genoprofile.display import counted
-from genoprofile.errors import InputError
 from genoprofile.folds import assign_folds
 from genoprofile.models.model import Chart, Model
 from genoprofile.models.roster import Roster
@@ -48,15 +48,9 @@ class Training:
     ) -> Self:
         threads = thread_count(threads)
         check_executor(executor)
-        if not isinstance(cohort, Cohort):
-            raise InputError(
-                f"A method is fitted to a Cohort, not a {type(cohort).__name__}. "
-                "Make one with genoprofile.read, Cohort.from_frame or Cohort.from_numpy."
-            )
+        require_cohort(cohort)
         known, is_case = cohort.labelled()
-        if known.variants.is_empty():
-            raise InputError("The cohort has no variants.")
-        coding = CovariateCoding.fit(known, is_case)
+        coding = CovariateCoding.fit(known, is_case, curves=True)
         design, unknown = coding.design(known.samples), cohort.shape[0] - known.shape[0]
         return cls(known, is_case, coding, design, threads, inference, executor, unknown)
 
@@ -102,6 +96,7 @@ class Training:
             charts=tuple(fitted.charts),
             notes=(people, *self.coding.notes, *fitted.notes),
             roster=Roster.of(self.cohort, self.threads),
+            inputs=self.cohort.inputs,
         )
 
 

@@ -30,15 +30,19 @@ class ForestMethod(Method):
     mtry: int | None = None
     min_leaf: int = 1
     max_depth: int | None = None
-    balanced: bool = False
+    balanced: bool | None = None  # None leaves it to the method
     # The smallest q-value that a lone variant can get is 1 / (2 * null_forests).
     null_forests: int = 12
+
+    @property
+    def is_balanced(self) -> bool:
+        return bool(self.balanced)
 
     def _check(self) -> None:
         checks.whole("trees", self.trees, 1, MAX_TREES)
         checks.one_of("importance", self.importance, ["gini", "permutation", "corrected"])
         checks.whole("min_leaf", self.min_leaf, 1)
-        checks.one_of("balanced", self.balanced, [True, False])
+        checks.one_of("balanced", self.balanced, [True, False, None])
         checks.whole("null_forests", self.null_forests, 3, 1000)
         for name in "mtry", "max_depth":
             if getattr(self, name) is not None:
@@ -151,7 +155,7 @@ class Nursery:
             "mtry": min(method.mtry or math.isqrt(variants), variants),
             "min_leaf": method.min_leaf,
             "max_depth": method.max_depth or 2**32 - 1,
-            "balanced": bool(method.balanced),
+            "balanced": method.is_balanced,
             "importance": importance,
             "seed": method.seed,
         }

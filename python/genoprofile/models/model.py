@@ -17,7 +17,7 @@ from genoprofile.cohort.tables import ID_COLUMNS, VARIANT_COLUMNS
 from genoprofile.covariates import TERM_SCHEMA, CovariateCoding
 from genoprofile.display import Summarized, counted
 from genoprofile.errors import InputError
-from genoprofile.files import PathLike, replacing
+from genoprofile.files import PathLike, check_target, replacing
 from genoprofile.forks import refuse_fork
 from genoprofile.matching import MIN_COVERAGE, Match, match
 from genoprofile.models import ancestry
@@ -56,6 +56,7 @@ class Model(Summarized):
     notes: tuple[str, ...] = ()
     roster: Roster | None = None
     projection: Projection | None = None  # gives the covariates that are ancestry components
+    inputs: tuple[Path, ...] = ()  # files that saving must spare; not themselves saved
 
     def __getattr__(self, name: str) -> Any:
         details = self.__dict__.get("details", {})
@@ -94,6 +95,7 @@ class Model(Summarized):
         """The cohort's covariates, ancestry components included, coded as they were in training."""
         if self.projection:
             cohort = ancestry.projected(cohort, self.projection, min_coverage, threads)
+        self.coding.require(cohort.samples, lenient=not min_coverage)
         return self.coding.design(cohort.samples)
 
     def predict(
@@ -152,13 +154,15 @@ class Model(Summarized):
         return basic.lines(self.details[options.pop("table")], **options)
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
-        with replacing(path, overwrite=overwrite) as partial, partial.open("wb") as file:
+        saving = replacing(path, overwrite=overwrite, inputs=self.inputs)
+        with saving as partial, partial.open("wb") as file:
             write_archive(self.to_record(), file)
 
     def write_score(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Writes a linear model's weights as a PGS Catalog file, which `plink2 --score` applies."""
         from genoprofile.models.catalog import write_score
 
+        check_target(Path(path), overwrite=overwrite, inputs=self.inputs)
         write_score(self, path, overwrite=overwrite)
 
     def to_bytes(self) -> bytes:
@@ -208,9 +212,13 @@ class Model(Summarized):
         variants, terms = record.variants("variants"), record.tables["terms"]
         record.numbers("variants", "importance" if "importance" in variants else "weight")
         expect(terms.schema == TERM_SCHEMA, "the covariate terms have other columns")
-        expect(not terms.drop("level").null_count().to_numpy().any(), "a covariate term has a gap")
+        expect(
+            not terms.drop("level", "centre").null_count().to_numpy().any(),
+            "a covariate term has a gap",
+        )
         expect((record.numbers("terms", "scale") > 1 / LARGEST).all(), "a covariate has no scale")
         record.numbers("terms", "mean")
+        expect((terms["centre"].abs() < LARGEST).all(), "a covariate's centre is absurd")
         record.numbers("terms", "weight_alone")
         coding, parts = CovariateCoding(terms), record.parts
         return cls(

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from genoprofile.display import counted
+from genoprofile.models.ancestry import covariate_names
 
 if TYPE_CHECKING:
     from genoprofile.study.results import Study
@@ -44,7 +45,8 @@ def answer(study: "Study") -> list[str]:
 
 
 def _covariates(study: "Study") -> list[str]:
-    own = [name for name in study.cohort.covariates if name in study.given.covariates]
+    components = covariate_names(study.model.projection)
+    own = [name for name in study.cohort.covariates if name not in components]
     names = own if len(own) <= 5 else [counted(len(own), "covariate")]
     return names + ["ancestry"] * (study.model.projection is not None)
 
@@ -79,6 +81,12 @@ def _findings(study: "Study") -> list[str]:
     members = study.model.details["members"]["method"].to_list()
     source = members[0] if len(members) == 1 else f"a blend of {_listed(members)}"
     lines = [f"The model is {source}, with {counted(len(study.variants), 'variant')}."]
+    if study.swap and study.swap.gain and study.gain and study.swap.gain < study.gain / 2:
+        lines.insert(
+            0,
+            f"Only {study.swap.gain:.3f} of the AUC is lost when people of like covariate risk "
+            "swap genotypes, so most of the gain comes from the covariates acting together.",
+        )
     clear = study.variants.filter(pl.col("significant"))["variant_id"]
     if clear.is_empty():
         leaders = _listed(study.variants["variant_id"].head(5).to_list())

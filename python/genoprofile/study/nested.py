@@ -48,7 +48,7 @@ class Nested:
         for place, name in enumerate(self.names):
             used = [members[place].rows for _, members in self._outer()]
             performances[name] = Performance.of(
-                self._table(scores[:, place]), self._selection(used)
+                self._table(scores[:, place]), self.cohort.groups, self._selection(used)
             )
         return performances
 
@@ -67,10 +67,16 @@ class Nested:
             blended.append(self.fitted(blend, members, hidden))
         table = self._table(log_odds[0])
         table.insert_column(len(ID_COLUMNS) + 1, pl.Series("probability", sigmoid(log_odds[0])))
-        whole = Performance.of(table, self._selection([fitted.variants for fitted in blended]))
+        whole = Performance.of(
+            table, self.cohort.groups, self._selection([fitted.variants for fitted in blended])
+        )
         if not self.cohort.covariates:
             return whole, None, blended
-        return whole, Performance.of(table.with_columns(covariate_score=log_odds[1])), blended
+        return (
+            whole,
+            Performance.of(table.with_columns(covariate_score=log_odds[1]), self.cohort.groups),
+            blended,
+        )
 
     def _outer(self) -> list[tuple[LeftOut, list[Member]]]:
         return [entry for entry in self.fits.members.items() if len(entry[0]) == 1]

@@ -13,14 +13,12 @@ from genoprofile import checks
 from genoprofile.analysis.association import associate
 from genoprofile.analysis.common import require_cohort
 from genoprofile.analysis.interactions import interactions
-from genoprofile.analysis.projection import Projection
-from genoprofile.analysis.qc import QualityControl, qc as control_quality
+from genoprofile.analysis.qc import QualityControl
 from genoprofile.cohort import Cohort
 from genoprofile.errors import InputError, caught_warnings, warn
 from genoprofile.files import PathLike
 from genoprofile.folds import assign_folds
 from genoprofile.methods.base import Method, Training
-from genoprofile.models.ancestry import with_components
 from genoprofile.models.model import Model
 from genoprofile.runtime import check_executor, thread_count, track
 from genoprofile.study import folder
@@ -29,6 +27,7 @@ from genoprofile.study.choice import affordable, chosen_methods
 from genoprofile.study.crossfit import cross_fit
 from genoprofile.study.members import Member, fit_member
 from genoprofile.study.nested import Nested, nested_sets
+from genoprofile.study.preparation import prepared
 from genoprofile.study.results import Study
 from genoprofile.study.stack import Stack
 
@@ -67,12 +66,11 @@ def profile(
         folder.prepare(Path(out), overwrite=overwrite, inputs=cohort.inputs)
 
     with caught_warnings() as cautions:
-        quality = _quality(cohort, qc, seed, threads)
-        clean, projection = _with_ancestry(quality) if quality else (cohort, None)
+        clean, quality, projection = prepared(cohort, qc, seed, threads)
         _require_people(clean, folds)
         training = Training.of(clean, threads)
         known = training.cohort
-        has_gaps = bool(quality and training.counts[:, 3].any())
+        has_gaps = bool(training.counts[:, 3].any())
         named, economies = affordable(stack.methods, known, filter_missingness=has_gaps)
         association = associate(known, "score", threads=threads)
 
@@ -119,8 +117,8 @@ def profile(
         qc=quality,
         association=association,
         pairs=pairs,
-        options={"folds": folds, "prevalence": prevalence, "qc": bool(quality)}
-        | {"inference": inference, "seed": seed},
+        options={name: stack.options[name] for name in ("folds", "prevalence", "seed")}
+        | {"qc": bool(quality), "inference": bool(inference)},
         economies=tuple(economies),
         cautions=tuple(dict.fromkeys(cautions)),
         resumed=saved.reused if saved else 0,
@@ -139,27 +137,6 @@ def _require_people(cohort: Cohort, folds: int) -> None:
             f"A study with {folds} folds needs at least {fewest} cases and {fewest} controls, "
             f"and there are {cases:,} and {controls:,}."
         )
-
-
-def _quality(
-    cohort: Cohort, qc: bool | QualityControl, seed: int, threads: int | None
-) -> QualityControl | None:
-    if not isinstance(qc, QualityControl):
-        checks.one_of("qc", qc, [True, False])
-        return control_quality(cohort, seed=seed, threads=threads) if qc else None
-    people, kept = cohort.samples, qc.cohort.samples
-    is_same = (len(qc.samples), len(qc.variants)) == cohort.shape
-    if not (is_same and people.filter(qc.samples["kept"]).equals(kept)):
-        raise InputError("qc must be the result of genoprofile.qc on this very cohort.")
-    return qc
-
-
-def _with_ancestry(quality: QualityControl) -> tuple[Cohort, Projection | None]:
-    found = quality.components
-    if found is None or not found.standing_out:
-        return quality.cohort, None
-    projection = found.projection.first(found.standing_out)
-    return with_components(quality.cohort, projection, found.scores), projection
 
 
 def _fit_to_everyone(

@@ -109,7 +109,7 @@ class Study(Summarized):
         ]
         if self.cohort.covariates:
             alone = self.predictions.select("outcome", "fold", score="covariate_score")
-            rows.append(_row(BASELINE, Performance.of(alone)) | {"variants": 0})
+            rows.append(_row(BASELINE, Performance.of(alone, self.cohort.groups)) | {"variants": 0})
         return pl.DataFrame(rows)
 
     @cached_property

@@ -14,6 +14,7 @@ from genoprofile.study.crossfit import cross_fit
 from genoprofile.study.members import fit_member
 
 MAX_MEMBERS, MAX_FOLDS = 50, 20
+UNNAMED = ("seed", "method", "methods")  # options that are no help in a name
 
 
 @dataclass(frozen=True)
@@ -69,13 +70,13 @@ class Stack(Method):
 
 def distinct_names(methods: Sequence[Method]) -> list[str]:
     """The methods' names. Later ones of a kind are told apart by the options that they set."""
-    names: list[str] = []
+    names = [Stack.__name__]  # taken by the blend of them all
     for method in methods:
         name = method.name
         if name in names:
             defaults = {option.name: option.default for option in fields(method)}
             options = method.options.items()
-            changed = [f"{k}={v}" for k, v in options if k != "seed" and v != defaults[k]]
+            changed = [f"{k}={v}" for k, v in options if k not in UNNAMED and v != defaults[k]]
             name += f" ({', '.join(changed)})" if changed else ""
-        names.append(f"{name} {len(names) + 1}" if name in names else name)
-    return names
+        names.append(f"{name} {len(names)}" if name in names else name)
+    return names[1:]

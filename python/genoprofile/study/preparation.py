@@ -1,0 +1,71 @@
+"""Makes a cohort fit to study: quality control, and the covariates that genotypes stand in for."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from genoprofile import checks
+from genoprofile.analysis.common import on
+from genoprofile.analysis.projection import Projection
+from genoprofile.analysis.qc import QualityControl, qc
+from genoprofile.cohort import Cohort
+from genoprofile.display import counted
+from genoprofile.errors import InputError, warn
+from genoprofile.models.ancestry import with_components
+
+# With more than this share of unknown sex, X and Y would still tell the model who is male.
+MOST_UNKNOWN_SEX = 0.02
+
+
+def prepared(
+    cohort: Cohort, control: bool | QualityControl, seed: int, threads: int | None
+) -> tuple[Cohort, QualityControl | None, Projection | None]:
+    if isinstance(control, QualityControl):
+        _require_same(cohort, control)
+        quality: QualityControl | None = control
+    else:
+        checks.one_of("qc", control, [True, False])
+        quality = qc(cohort, seed=seed, threads=threads) if control else None
+    clean = _without_sex_signal(quality.cohort if quality else cohort)
+    if not (quality and quality.components and quality.components.standing_out):
+        return clean, quality, None
+    projection = quality.components.projection.first(quality.components.standing_out)
+    return with_components(clean, projection, quality.components.scores), quality, projection
+
+
+def _require_same(cohort: Cohort, quality: QualityControl) -> None:
+    """The study goes on with the cohort in `quality`, which must lack nothing of `cohort`."""
+    is_same = (len(quality.samples), len(quality.variants)) == cohort.shape
+    if is_same:
+        own = cohort.filter_samples(quality.samples["kept"])
+        own, kept = own.filter_variants(quality.variants["kept"]), quality.cohort
+        is_same = own.samples.equals(kept.samples) and own.variants.equals(kept.variants)
+        is_same &= own.covariates == kept.covariates
+        if own.groups is not None:
+            theirs = np.arange(len(own.groups)) if kept.groups is None else kept.groups
+            pairs = np.unique([own.groups, theirs], axis=1)
+            is_same &= pairs.shape[1] == len(np.unique(own.groups))
+    if not is_same:
+        raise InputError(
+            "qc must be the result of genoprofile.qc on this very cohort, with its outcomes, "
+            "covariates and groups."
+        )
+
+
+def _without_sex_signal(cohort: Cohort) -> Cohort:
+    """X and Y give away sex, so they would predict any disease that is commoner in one sex."""
+    is_linked = on(cohort, "X", "Y")
+    given = [name for name in cohort.covariates if name.lower() in ("sex", "gender")]
+    sex = cohort.samples[given[0] if given else "sex"]
+    if not is_linked.any():
+        return cohort
+    if (
+        sex.filter(cohort.samples["outcome"].is_not_null()).is_null().to_numpy().mean()
+        <= MOST_UNKNOWN_SEX
+    ):
+        return cohort if given else replace(cohort, covariates=(*cohort.covariates, "sex"))
+    advice = "they would stand in for sex, which is not known. Give sex as a covariate."
+    if is_linked.all():
+        raise InputError(f"All the variants are on X or Y, and {advice}")
+    warn(f"{counted(int(is_linked.sum()), 'variant')} on X or Y went unused: {advice}")
+    return cohort.filter_variants(~is_linked)
