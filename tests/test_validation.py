@@ -171,3 +171,20 @@ def test_only_a_cohort_is_validated(given):
         gp.cross_validate(method, given)
     with pytest.raises(gp.InputError, match="needs a Cohort"):
         gp.evaluate(method.fit(additive_cohort()), given)
+
+
+def test_family_ids_keep_relatives_in_one_fold(tmp_path):
+    family = np.arange(400) // 4
+    people = pl.DataFrame({"sample_id": np.arange(400), "family_id": family + 1}).cast(pl.String)
+    sibs = gp.Cohort.from_numpy(random_counts(100, 80)[family], outcome=family < 50, samples=people)
+    for cohort in sibs, gp.read(sibs.write_bed(tmp_path / "sibs")):
+        low, high = gp.cross_validate(gp.RandomForest(trees=30), cohort).auc_interval
+        assert low < 0.5 < high
+    assert gp.cross_validate(gp.RandomForest(trees=30), sibs.with_groups(None)).auc > 0.95
+
+
+def test_a_family_id_that_names_a_population_makes_no_group():
+    people = pl.DataFrame({"sample_id": np.arange(400), "family_id": np.arange(400) % 8})
+    assert (
+        gp.Cohort.from_numpy(random_counts(400, 3), samples=people.cast(pl.String)).groups is None
+    )

@@ -20,7 +20,12 @@ from genoprofile.cohort.frames import table_contents
 from genoprofile.cohort.genotypes import Genotypes, Source
 from genoprofile.cohort.joins import People
 from genoprofile.cohort.outcomes import Label
-from genoprofile.cohort.phenotypes import Phenotypes, Request, refuse_outcome_copies
+from genoprofile.cohort.phenotypes import (
+    Phenotypes,
+    Request,
+    refuse_outcome_copies,
+    with_evident_families,
+)
 from genoprofile.cohort.tables import tidy_variants
 from genoprofile.display import Summarized, counted
 from genoprofile.errors import InputError
@@ -80,7 +85,7 @@ class Cohort(Summarized):
         if covariates is not None:
             table = Phenotypes(arrays.covariate_table(covariates, people), "The covariates")
             cohort = table.put_covariates(cohort, table.columns.columns)
-        return cohort
+        return with_evident_families(cohort)
 
     @classmethod
     def from_frame(

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 C = TypeVar("C", bound="Cohort")
 MISSING_CODES = (-9, -99, -999, -9999)
+LARGEST_FAMILY = 20  # a family ID that more people share is taken for a population or a centre
 FEWEST_FOR_COPY = 20  # among fewer people, a column may equal the outcome by chance
 
 
@@ -155,6 +156,23 @@ def _refuse_outcome_as_variant(cohort: "Cohort") -> None:
         )
 
 
+def with_evident_families(cohort: C) -> C:
+    """Relatives in different folds leak outcomes, and on a small panel only their IDs show them."""
+    people, family = len(cohort.samples), cohort.samples["family_id"].replace("0", None)
+    sizes = family.to_frame().select(pl.len().over("family_id")).to_series()
+    is_family = family.is_not_null() & (sizes > 1) & (sizes <= min(LARGEST_FAMILY, people // 10))
+    if not is_family.any():
+        return cohort
+    families = family.set(~is_family, None)
+    note = (
+        f"{families.count():,} people share {families.drop_nulls().n_unique():,} family IDs, and "
+        "are grouped as relatives."
+    )
+    return Phenotypes(families.to_frame(), "The cohort", notes=[note]).put_groups(
+        cohort, "family_id"
+    )
+
+
 def _with_families(cohort: C, tables: Sequence[Phenotypes]) -> C:
     """A VCF names no families, and a .fam may give each person their own; a table may know more."""
     choices = [Phenotypes(cohort.samples.select("family_id"), "The cohort")]
@@ -224,6 +242,8 @@ class Request:
             cohort = _with_families(cohort, [t for t in (phenotypes, covariate_table) if t])
         elif self.groups is not None:
             cohort = _holder(tables, self.groups).put_groups(cohort, self.groups)
+        else:
+            cohort = with_evident_families(cohort)
         for table in tables:
             rest = table.others([outcome, self.groups, *covariates])
             unused = [f"Unused columns of {table.origin}: {examples(rest, 12)}."] if rest else []
