@@ -143,6 +143,7 @@ def test_exact_copies_repeat_people_under_new_ids():
     large = simulate.enlarge(simulate.risk(cohort, causal=1).cohort, copies=3)
     assert (large.to_numpy() == np.tile(cohort.to_numpy(), (3, 1))).all()
     assert large.samples["sample_id"].n_unique() == 153
+    assert (large.groups == np.tile(np.arange(51), 3)).all()
     assert large.samples.columns == cohort.samples.columns
     assert large.samples["outcome"].is_null().all()
 

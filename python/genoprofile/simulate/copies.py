@@ -53,11 +53,13 @@ def enlarge(
     )
     if "risk" not in cohort.covariates:
         samples = samples.drop("risk", strict=False)
+    # Exact copies are twins, and a fold that parted them would test on its own training genotypes.
+    groups = everyone if cohort.groups is None and keep is None and copies > 1 else cohort.groups
     return Cohort(
         Genotypes.of(sources).take_variants(order),
         samples,
         cohort.variants,
         cohort.covariates,
-        None if cohort.groups is None else cohort.groups[own],
+        None if groups is None else groups[own],
         inputs=cohort.inputs,
     )
