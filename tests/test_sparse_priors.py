@@ -174,6 +174,18 @@ def test_the_refit_is_backward_selection_by_aic():
     assert scores(model, cohort) == pytest.approx(expected, abs=1e-6)
 
 
+def test_a_covariate_level_of_one_class_leaves_the_refit_unpenalised():
+    counts = random_counts(400, 10)
+    is_case = np.random.default_rng(1).logistic(size=400) < 1.5 * (counts[:, 2] - 0.7)
+    is_apart = is_case & (np.arange(400) < 20)
+    site = pl.DataFrame({"site": np.where(is_apart, "small", "large")})
+    cohort = gp.Cohort.from_numpy(counts, outcome=is_case, covariates=site)
+    model = gp.GeneRaVE(refit=True).fit(cohort)
+    rest = fit_logistic(1.0 * counts[~is_apart][:, rows_of(model, cohort)], is_case[~is_apart])
+    assert 2 in rows_of(model, cohort) and "Firth" not in model.notes[-1]
+    assert model.variants["weight"].to_numpy() == pytest.approx(rest.weights, abs=1e-5)
+
+
 def test_the_refit_of_nothing_and_of_separated_classes():
     counts = random_counts(200, 20)
     cohort = gp.Cohort.from_numpy(counts, outcome=counts[:, 2] > 0)

@@ -13,6 +13,8 @@ from genoprofile.runtime import require_memory
 MOST_VARIANTS = 500
 # By AIC a variant earns its place if it takes more than this off the deviance.
 AIC_COST = 2.0
+# Under this precision, a weight that would be infinite keeps a variance far above the second.
+FAINT_RIDGE, SEPARATED_VARIANCE = 1e-6, 1e3
 
 
 def refit_stepwise(
@@ -33,13 +35,19 @@ def refit_stepwise(
     design = np.column_stack([training.design, (counts - means).filled(0)])
 
     kept = _independent(design)
-    fit = fit_logistic(design[:, kept], is_case)
-    if firth := not fit.converged:
-        fit = fit_logistic(design[:, kept], is_case, firth=True)
+    fit, ridge, firth = fit_logistic(design[:, kept], is_case), 0.0, False
+    if not fit.converged:
+        # A covariate level that holds one class alone is no reason to shrink the variants.
+        fit = fit_logistic(design[:, kept], is_case, ridge=FAINT_RIDGE)
+        firth = bool((fit.covariance.diagonal()[1 + covariates :] > SEPARATED_VARIANCE).any())
+        if firth:
+            fit = fit_logistic(design[:, kept], is_case, firth=True)
+        else:
+            ridge = FAINT_RIDGE
     while True:
         for dropped in _removals(fit.weights, fit.covariance[1:, 1:], covariates):
             rest = np.delete(kept, dropped)
-            smaller = fit_logistic(design[:, rest], is_case, firth=firth)
+            smaller = fit_logistic(design[:, rest], is_case, ridge=ridge, firth=firth)
             if 2 * (fit.log_likelihood - smaller.log_likelihood) < AIC_COST * len(dropped):
                 kept, fit = rest, smaller
                 break
