@@ -215,3 +215,31 @@ def test_a_study_runs_a_smaller_search_only_where_it_must():
 def test_bad_options_are_named(options):
     with pytest.raises(gp.InputError, match=next(iter(options))):
         gp.OptimalAUC(**options)
+
+
+def grouped(counts, is_case, groups):
+    cohort = cohort_of(counts, is_case)
+    return cohort.with_groups(cohort.samples.select("sample_id", group=pl.Series(groups)))
+
+
+def test_copies_of_people_in_one_group_are_no_discovery():
+    method, people = gp.OptimalAUC(permutations=39, max_order=2), np.arange(300) // 3
+    models = [
+        method.fit(grouped(random_counts(100, 20, seed=seed)[people], people % 2 == 0, people))
+        for seed in range(10)
+    ]
+    assert sum(len(model.sets) > 0 for model in models) >= 5
+    assert sum((model.sets["p_value"] <= 0.05).any() for model in models) <= 2
+    assert any("300 samples share a group" in note for note in models[0].notes)
+
+
+@pytest.mark.parametrize("design", ["matched pairs", "centres"])
+def test_groups_leave_a_true_effect_significant(design):
+    is_case = np.arange(400) % 2 == 0
+    counts = random_counts(400, 10)
+    counts[:, 3] = np.random.default_rng(0).binomial(2, np.where(is_case, 0.6, 0.3))
+    groups = np.arange(400) // 2 if design == "matched pairs" else np.arange(400) // 150
+    cohort = grouped(counts, is_case, groups)
+    assert gp.OptimalAUC(permutations=39, max_order=2).fit(cohort).sets["p_value"][0] == 1 / 40
+    with pytest.warns(gp.GenoprofileWarning, match="take them as unrelated"):
+        gp.interactions(cohort)

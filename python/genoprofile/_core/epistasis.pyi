@@ -40,7 +40,7 @@ def permuted_best(
     task: Task,
     view: View,
     is_case: NDArray[np.bool],
-    strata: NDArray[np.uint32],
+    blocks: tuple[NDArray[np.uint32], NDArray[np.uint32]],  # the strata and the groups
     method: OptimalAUC,
     start: int,
     stop: int,

@@ -45,6 +45,18 @@ def set_names(variants: pl.DataFrame, sets: Sequence[Sequence[int]]) -> pl.DataF
     return members.group_by("set", maintain_order=True).agg(pl.all()).drop("set").cast(NAME_SCHEMA)
 
 
+def group_numbers(cohort: Cohort) -> NDArray[np.uint32]:
+    groups = np.arange(cohort.shape[0]) if cohort.groups is None else cohort.groups
+    return np.unique(groups, return_inverse=True)[1].astype(np.uint32)
+
+
+def grouping_notes(cohort: Cohort, consequence: str) -> list[str]:
+    """A note if some people share a group, as relatives do, and so may not be independent."""
+    sizes = np.bincount(group_numbers(cohort))
+    grouped = int(sizes[sizes > 1].sum())
+    return [f"{grouped:,} samples share a group with others. {consequence}"] if grouped else []
+
+
 def cell_index(counts: NDArray[np.int8]) -> NDArray[np.intp]:
     """Each person's place in a table with an axis of 0, 1, 2 and missing for each column."""
     return np.asarray(np.ravel_multi_index(tuple(counts.T & 3), (4,) * counts.shape[1]))
@@ -143,7 +155,10 @@ def optimal_roc(
         training_auc=metrics.auc(scores, classes),
         evidence=evidence,
         n=len(scores),
-        notes=(note,) if design.shape[1] else (),
+        notes=(
+            *([note] if design.shape[1] else []),
+            *grouping_notes(known, "The evidence takes them as unrelated."),
+        ),
     )
 
 

@@ -13,7 +13,15 @@ import polars as pl
 from numpy.typing import NDArray
 
 from genoprofile import _core, checks
-from genoprofile.analysis.cells import CELL_SCHEMA, MAX_ORDER, cell_index, cell_table, set_names
+from genoprofile.analysis.cells import (
+    CELL_SCHEMA,
+    MAX_ORDER,
+    cell_index,
+    cell_table,
+    group_numbers,
+    grouping_notes,
+    set_names,
+)
 from genoprofile.analysis.interactions import MAX_SETS, require_working_copy
 from genoprofile.cohort import Cohort, Genotypes
 from genoprofile.covariates import MOST_STRATA, STRATUM_SIZE, covariate_risk
@@ -100,6 +108,7 @@ class OptimalAUC(Method):
             n=pl.Series([one.people for one in found], dtype=pl.Int64),
             used=pl.Series([one in used for one in found], dtype=pl.Boolean),
         )
+        grouped = grouping_notes(cohort, "Only the p-values allow for that, not the evidence.")
         return Fitted(
             variants=variants,
             columns={"importance": importance},
@@ -110,7 +119,7 @@ class OptimalAUC(Method):
                 "curves": self._curves(cohort, paths),
             },
             charts=[Chart("curves", "order", y, "path") for y in ("evidence", "penalized_auc")],
-            notes=[_finding(sets), *tested, *_covered(coverage, cohort.shape[1])],
+            notes=[_finding(sets), *tested, *grouped, *_covered(coverage, cohort.shape[1])],
         )
 
     def _test(
@@ -124,8 +133,9 @@ class OptimalAUC(Method):
         blocks = [(start, min(start + size, total)) for start in range(0, total, size)]
         hopeless = max(math.floor(LEVEL * (1 + total)), 10)
         as_high, done = np.zeros(len(evidence), dtype=int), 0
+        labels = training.strata, group_numbers(training.cohort)
         with training.cohort.shared_with(executor) as shared:
-            inputs = self, shared.genotypes, training.is_case, training.strata, training.threads
+            inputs = self, shared.genotypes, training.is_case, labels, training.threads
             with closing(map_in_order(partial(_permuted_best, *inputs), blocks, executor)) as bests:
                 for best in track(chain.from_iterable(bests), total, "Permuting outcomes"):
                     # Equal tables can differ in the rounding of their sums.
@@ -193,12 +203,12 @@ def _permuted_best(
     method: OptimalAUC,
     genotypes: Genotypes,
     is_case: NDArray[np.bool],
-    strata: NDArray[np.uint32],
+    labels: tuple[NDArray[np.uint32], NDArray[np.uint32]],
     threads: int,
     block: tuple[int, int],
 ) -> list[float]:
     task = Task("Searching permuted outcomes", threads)
-    return _core.epistasis.permuted_best(task, genotypes.view, is_case, strata, method, *block)
+    return _core.epistasis.permuted_best(task, genotypes.view, is_case, labels, method, *block)
 
 
 def _by_importance(found: "Assessed") -> list[int]:

@@ -76,14 +76,14 @@ pub mod epistasis {
         task: &Task<'_>,
         view: &View,
         is_case: Flags<'_>,
-        strata: Strata<'_>,
+        blocks: (Strata<'_>, Strata<'_>),
         method: Method,
         start: u64,
         stop: u64,
     ) -> PyResult<Vec<f64>> {
-        let (is_case, strata) = (is_case.as_slice()?, strata.as_slice()?);
+        let (is_case, blocks) = (is_case.as_slice()?, (blocks.0.as_slice()?, blocks.1.as_slice()?));
         let (options, draws) = (method.options(), (method.seed, start..stop));
-        run(task, |job| core::permuted_best(&view.0, is_case, strata, &options, draws, job))
+        run(task, |job| core::permuted_best(&view.0, is_case, blocks, &options, draws, job))
     }
 
     #[pyfunction]

@@ -6,6 +6,7 @@
 mod best;
 mod deviance;
 mod evidence;
+mod exchange;
 mod lanes;
 mod partition;
 mod scan;

@@ -7,13 +7,14 @@ use rayon::prelude::*;
 
 use super::Set;
 use super::evidence::{self, Assessment, evidence};
+use super::exchange::Exchange;
 use super::partition::{Partition, Scratch};
 use super::starts::{self, Starts};
 use super::step::{Criterion, step};
 use super::sweep::{Sweep, Table};
 use crate::genotypes::View;
 use crate::kernels::tables::tiles;
-use crate::random::{permutation_within, stream};
+use crate::random::stream;
 use crate::{Job, Result, require};
 
 pub const MAX_ORDER: usize = 8;
@@ -99,15 +100,16 @@ pub fn search(
 pub fn permuted_best(
     view: &View,
     is_case: &[bool],
-    strata: &[u32],
+    (strata, groups): (&[u32], &[u32]),
     options: &Options,
     (seed, permutations): (u64, Range<u64>),
     job: &Job,
 ) -> Result<Vec<f64>> {
     let (everyone, tiles) = (everyone(view, is_case, strata)?, tiles(view, job)?);
+    require!(groups.len() == strata.len(), "each sample needs a group");
+    let exchange = Exchange::new(strata, groups);
     let best = |&index: &u64| {
-        let donors = permutation_within(strata, &mut stream(seed, "optimal AUC", index));
-        let is_case: Vec<bool> = donors.iter().map(|&donor| is_case[donor as usize]).collect();
+        let is_case = exchange.permuted(is_case, &mut stream(seed, "optimal AUC", index));
         let sweep = Sweep::new(view, &tiles, Partition::new(&is_case, strata), job)?;
         let mut search = Search::new(&sweep);
         let paths = search.walk(&starts::starts(&sweep, options)?, options)?;
