@@ -138,6 +138,38 @@ def test_the_optimality_conditions_hold_over_all_variants(kind, alpha, penalty):
     assert abs(gradients(free, is_case, log_odds)).max() < 2e-6
 
 
+def haplotype_cohort():
+    """A few founders, seldom recombined or mutated: many variants nearly follow from others."""
+    rng = np.random.default_rng(0)
+    founders = rng.random((8, 200)) < 0.3
+    ancestry = (rng.integers(8, size=(600, 1)) + (rng.random((600, 200)) < 0.003).cumsum(1)) % 8
+    haplotypes = founders[ancestry, np.arange(200)] ^ (rng.random((600, 200)) < 0.001)
+    counts = haplotypes.reshape(300, 2, 200).sum(axis=1)
+    return gp.Cohort.from_numpy(counts, outcome=rng.logistic(size=300) < counts[:, 50] - 0.6)
+
+
+@pytest.mark.parametrize(
+    ("alpha", "penalty"), [(1, 1e-3), (1, 1e-4), (1, 1e-8), (0.5, 1e-4), (1e-4, 1e-3)]
+)
+def test_a_weak_penalty_on_linked_variants_is_solved_exactly(alpha, penalty):
+    cohort = haplotype_cohort()
+    terms, deviations, _, is_case = parts(cohort)
+    model = gp.PenalizedRegression(alpha=alpha, penalty=penalty).fit(cohort)
+    gradient = gradients(terms, is_case, scores(model, cohort))
+    standardised = weights_in_order(model, cohort) * deviations
+    assert violation(gradient, standardised, alpha * penalty, (1 - alpha) * penalty) < 2e-12
+    assert "precision" not in model.notes[-1]
+
+
+def test_a_fit_too_large_to_be_exact_says_so():
+    cohort = awkward("plain", 100, 2500)
+    terms, deviations, _, is_case = parts(cohort)
+    model = gp.PenalizedRegression(alpha=0.001, penalty=0.5).fit(cohort)
+    gradient = gradients(terms, is_case, scores(model, cohort))
+    assert violation(gradient, weights_in_order(model, cohort) * deviations, 5e-4, 0.4995) < 1e-6
+    assert "too large to be finished in double precision" in model.notes[-1]
+
+
 @pytest.mark.parametrize("coding", ["additive", "triple"])
 def test_the_model_is_the_mean_of_each_folds_optimum(coding):
     cohort = awkward("covariates", 400, 2500)

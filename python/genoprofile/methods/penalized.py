@@ -91,10 +91,10 @@ class PenalizedRegression(Method):
         inputs = Inputs.of(training, triple, self._factors(training.cohort.variants))
         task = Task("Fitting a penalised model", training.threads)
         if self.penalty is not None:
-            solution = _core.penalized.fit_fixed(task, inputs, float(self.penalty), alphas[0])
+            weights, precision = Weights.at_penalty(task, inputs, self.penalty, alphas[0])
             details = {"alpha": alphas[0], "penalty": float(self.penalty)}
             note = f"The penalty was fixed at {self.penalty:.4g}, with alpha {alphas[0]:g}."
-            return Weights.mean_of([solution], triple).fitted(training, details, [], [note])
+            return weights.fitted(training, details, [], [note, *precision])
 
         folds = training.folds(self.folds, self.seed).astype(np.uint32)
         solutions, chosen, points = _core.penalized.fit_averaged(

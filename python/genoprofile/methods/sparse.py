@@ -33,6 +33,10 @@ class SparsePrior(Method):
     @abstractmethod
     def _prior(self, shape: float) -> "Prior": ...
 
+    @property
+    def _is_lasso(self) -> bool:
+        return False
+
     def _check(self) -> None:
         checks.whole("folds", self.folds, 2, MOST_FOLDS)
         checks.one_of("refit", self.refit, (False, True))
@@ -53,8 +57,13 @@ class SparsePrior(Method):
             + (", tuned by cross-validation." if charts else ".")
         ]
         task = Task("Finding the posterior mode", training.threads)
-        mode = _core.penalized.fit_mode(task, inputs, self._prior(shape), scale)
-        weights, columns = Weights.mean_of([mode]), None
+        prior, columns = self._prior(shape), None
+        if self._is_lasso:
+            penalty = prior.slope(scale, 1) / len(training.is_case)
+            weights, precision = Weights.at_penalty(task, inputs, penalty, 1)
+            notes += precision
+        else:
+            weights = Weights.mean_of([_core.penalized.fit_mode(task, inputs, prior, scale)])
         if self.refit:
             weights, columns, note = refit_stepwise(training, weights)
             notes.append(note)
@@ -113,6 +122,10 @@ class GeneRaVE(SparsePrior):
 
     _names = ("k", "b")
     _shapes = (0.0, 0.3, 0.6)
+
+    @property
+    def _is_lasso(self) -> bool:
+        return self.k == 1
 
     def _check(self) -> None:
         super()._check()

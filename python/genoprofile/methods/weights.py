@@ -8,10 +8,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from genoprofile import _core
 from genoprofile.errors import warn
 from genoprofile.methods.base import Fitted, Training
 from genoprofile.models.linear import LinearScorer, with_mean_fill
 from genoprofile.models.model import Chart
+from genoprofile.runtime import Task
 
 if TYPE_CHECKING:
     from genoprofile._core.genotypes import View
@@ -55,7 +57,7 @@ class Weights:
         dense, terms, weights, converged = zip(*solutions, strict=True)
         if not all(converged):
             warn(
-                "The solver ran out of steps just short of the optimum. "
+                "The solver ran out of steps short of the optimum. "
                 "The classes may be all but separated; a stronger penalty helps."
             )
         width = len(TERMS) if triple else 1
@@ -64,6 +66,18 @@ class Weights:
         sums = np.zeros((len(variants), width))
         np.add.at(sums, (places, kinds), np.concatenate(weights))
         return cls(variants, sums / len(solutions), np.mean(dense, axis=0))
+
+    @classmethod
+    def at_penalty(
+        cls, task: Task, inputs: Inputs, penalty: float, alpha: float
+    ) -> tuple[Self, list[str]]:
+        """The elastic net's solution, and a note if it is not exact."""
+        solution, is_exact = _core.penalized.fit_fixed(task, inputs, float(penalty), alpha)
+        note = (
+            "This fit is too large to be finished in double precision. A weak penalty on variants "
+            "in strong linkage disequilibrium can leave its log odds over 0.0001 from the optimum."
+        )
+        return cls.mean_of([solution], inputs.triple), [] if is_exact else [note]
 
     def fitted(
         self,

@@ -57,11 +57,10 @@ pub mod penalized {
         inputs: Inputs<'_>,
         penalty: f64,
         alpha: f64,
-    ) -> PyResult<Solution<'py>> {
-        Ok(solution(
-            task.py(),
-            inputs.run(task, |problem| path::fit_fixed(problem, penalty, alpha))?,
-        ))
+    ) -> PyResult<(Solution<'py>, bool)> {
+        let (found, is_exact) =
+            inputs.run(task, |problem| path::fit_fixed(problem, penalty, alpha))?;
+        Ok((solution(task.py(), found), is_exact))
     }
 
     /// Alpha, fold, penalty, variants, held-out loss, and whether it is the fold's best.

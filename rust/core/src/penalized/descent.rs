@@ -17,7 +17,7 @@ const MEMORY: usize = 5;
 /// The weights are kept until some sample's log odds have moved this far.
 const STALE: f64 = 0.5;
 /// A step that moves no log odds further than this needs no line search.
-const SAFE_STEP: f64 = 0.2;
+pub const SAFE_STEP: f64 = 0.2;
 /// A step that moves some log odds further than this may have overshot badly.
 const LONG_STEP: f64 = 2.0;
 /// A precision, on the summed log-likelihood, that only keeps a separating covariate finite.
@@ -215,7 +215,7 @@ impl<'a> Descent<'a> {
     }
 
     fn dense_ridge(&self, column: usize) -> f64 {
-        if column == 0 { 0.0 } else { COVARIATE_RIDGE / self.likelihood.size }
+        covariate_ridge(column, self.likelihood.size)
     }
 
     /// Far from the optimum the quadratic is a poor guide, so a tenfold gain is enough.
@@ -268,7 +268,7 @@ impl<'a> Descent<'a> {
     }
 
     /// Those of the intercept and covariates, then those of the members.
-    fn coefficients(&self) -> Vec<f64> {
+    pub fn coefficients(&self) -> Vec<f64> {
         self.dense.iter().copied().chain(self.members().map(|m| m.coefficient)).collect()
     }
 
@@ -349,6 +349,11 @@ impl<'a> Descent<'a> {
         self.members_mut().for_each(|member| member.committed = member.coefficient);
         Ok(())
     }
+}
+
+/// The ridge on a dense column, against the mean loss. The first is the intercept.
+pub fn covariate_ridge(column: usize, samples: f64) -> f64 {
+    if column == 0 { 0.0 } else { COVARIATE_RIDGE / samples }
 }
 
 fn between(from: &[f64], to: &[f64]) -> Vec<f64> {

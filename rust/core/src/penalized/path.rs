@@ -1,6 +1,7 @@
 //! The elastic net: at one penalty, or chosen by cross-model selection and averaging (CMSA).
 
 use super::descent::Descent;
+use super::exact;
 use super::problem::{Problem, Solution};
 use super::walker::{self, ALONG_PATH, AVERAGED, EXACT, Fold, Penalty, Rigour, Walker};
 use crate::Result;
@@ -12,8 +13,10 @@ const PATIENCE: usize = 10;
 /// It need not take its fewest steps once it has this many variants and that loss is exceeded by
 /// this factor: the rest of the path is the dearest part, and only overfits further.
 const OVERFITTED: (usize, f64) = (200, 1.03);
+/// Under this lasso penalty, Newton's steps are quicker than coordinate descent.
+const WEAK: f64 = 1e-3;
 
-/// A walker at the exact solution for one penalty.
+/// A walker at the solution for one penalty, as near as single precision comes.
 pub(super) fn solve_at<'a>(
     problem: &'a Problem<'a>,
     everyone: &'a Fold,
@@ -26,9 +29,20 @@ pub(super) fn solve_at<'a>(
 }
 
 /// Minimises the mean loss plus `lambda (alpha |b| + (1 - alpha) b^2 / 2)` of standardised terms.
-pub fn fit_fixed(problem: &Problem, lambda: f64, alpha: f64) -> Result<Solution> {
-    let everyone = Fold::everyone(problem);
-    Ok(solve_at(problem, &everyone, Penalty { lambda, alpha })?.descent.solution())
+/// Also says whether the solution was small enough to be finished in double precision.
+pub fn fit_fixed(problem: &Problem, lambda: f64, alpha: f64) -> Result<(Solution, bool)> {
+    let (everyone, penalty) = ([Fold::everyone(problem)], Penalty { lambda, alpha });
+    let (mut walkers, highest) = Walker::start(problem, &everyone)?;
+    let ladder = walker::ladder(highest / alpha, penalty);
+    let (strong, weak) = ladder.split_at(ladder.partition_point(|rung| rung.lasso() >= WEAK));
+    walker::walk(&mut walkers, strong)?;
+    let reached = strong.last().map_or(highest / alpha, |rung| rung.lambda);
+    if let Some(solution) = exact::finish(problem, &walkers[0].descent, reached, penalty)? {
+        return Ok((solution, true));
+    }
+    walker::walk(&mut walkers, weak)?;
+    walker::certify(&mut walkers, EXACT)?;
+    Ok((walkers[0].descent.solution(), false))
 }
 
 #[derive(Clone, Copy)]

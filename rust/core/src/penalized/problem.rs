@@ -160,6 +160,18 @@ impl<'a> Problem<'a> {
         Term { index, variant, table }
     }
 
+    /// A standardised term of each sample, in double precision.
+    pub(super) fn values(&self, index: usize) -> Result<Vec<f64>> {
+        self.job.check()?;
+        let (variant, mut planes) = (index / self.coding.terms(), Planes::default());
+        let Scale { worth: [one, two], mean, inverse_deviation } =
+            self.scale(variant, index % self.coding.terms());
+        let table = [0.0, one, two, mean].map(|x| (x - mean) * inverse_deviation);
+        self.view.decode(variant..variant + 1, &mut planes)?;
+        let calls = planes.variant(0);
+        Ok((0..self.samples()).map(|sample| table[calls.count(sample) as usize & 3]).collect())
+    }
+
     /// The genotypes of a working term, which will be wanted again soon.
     #[inline]
     pub(super) fn decode(&self, term: &Term) -> Result<Decoded<'_>> {

@@ -37,7 +37,7 @@ impl Penalty {
         self.lambda * self.alpha
     }
 
-    fn of_term(self, factor: f32) -> [f64; 2] {
+    pub fn of_term(self, factor: f32) -> [f64; 2] {
         [self.lasso(), self.lambda - self.lasso()].map(|part| part * f64::from(factor))
     }
 }
