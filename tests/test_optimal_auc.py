@@ -241,5 +241,3 @@ def test_groups_leave_a_true_effect_significant(design):
     groups = np.arange(400) // 2 if design == "matched pairs" else np.arange(400) // 150
     cohort = grouped(counts, is_case, groups)
     assert gp.OptimalAUC(permutations=39, max_order=2).fit(cohort).sets["p_value"][0] == 1 / 40
-    with pytest.warns(gp.GenoprofileWarning, match="take them as unrelated"):
-        gp.interactions(cohort)

@@ -12,12 +12,12 @@ import polars as pl
 from numpy.typing import NDArray
 
 from genoprofile import _core, checks
-from genoprofile.analysis.cells import grouping_notes, optimal_roc, set_names
+from genoprofile.analysis.cells import optimal_roc, set_names
 from genoprofile.analysis.common import require_cohort
 from genoprofile.analysis.null_model import complete_cases
 from genoprofile.cohort import Cohort, Genotypes
 from genoprofile.display import counted
-from genoprofile.errors import InputError, warn
+from genoprofile.errors import InputError
 from genoprofile.runtime import Task, map_in_order, require_memory, track
 
 if TYPE_CHECKING:
@@ -32,10 +32,6 @@ MAX_TOP = 10_000_000
 # An executor gets blocks of about this many sets, within these bounds on their number.
 BLOCK_SETS, FEWEST_BLOCKS, MOST_BLOCKS = 10**9, 8, 1000
 NOUNS = {2: "pair", 3: "triple"}
-AS_UNRELATED = (
-    "These tests take them as unrelated, so relatives make the p-values too small. "
-    "Keep one of each family, or use OptimalAUC, whose p-values allow for groups."
-)
 
 
 def interactions(
@@ -69,8 +65,6 @@ def interactions(
     variants = known.shape[1]
     _check_size(variants, order, max_sets or min(MAX_SETS, MAX_WORK // len(is_case)))
     require_working_copy(known.genotypes, "This scan")
-    for note in grouping_notes(known, AS_UNRELATED):
-        warn(note)
     with known.shared_with(executor) as shared:
         scan = partial(_scan, shared.genotypes, is_case, order, test, top, threads)
         blocks = [(0, variants)] if executor is None else _blocks(variants, order)
