@@ -43,6 +43,7 @@ def risks(model: str, ratio: float) -> tuple[float, float]:
 
 def chi_square(cohort: gp.Cohort, threads: int) -> Row:
     """As -log10 p. Like the paper, we check p-values under 1e-5 by the exact test."""
+    cohort = cohort.with_groups(None)  # the paper tests exact copies as if they were unrelated
     tests = gp.associate(cohort, "genotypic", threads=threads)
     merits = tests["neg_log10_p"].fill_null(0).to_numpy(writable=True)
     if (merits > 5).any():
