@@ -150,3 +150,13 @@ def test_stability_is_high_for_true_variants_alone():
     assert result.overlap["overlap"][0] == 1 > result.overlap["overlap"][1]
     assert set(result.ranks["variant_id"][:4]) == {f"variant{i}" for i in range(1, 5)}
     assert result.ranks.select(pl.col("ranks").list.mean() == pl.col("mean_rank")).to_series().all()
+
+
+def test_relatives_give_no_false_discoveries():
+    family, forest = np.arange(240) // 4, gp.RandomForest(trees=100, importance="corrected")
+    found = 0
+    for seed in range(8):
+        counts = random_counts(60, 100, seed=seed)[family]
+        sibs = replace(gp.Cohort.from_numpy(counts, outcome=family < 30), groups=family)
+        found += forest.fit(sibs).variants["q_value"].min() < 0.05
+    assert found <= 2

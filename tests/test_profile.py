@@ -161,6 +161,7 @@ def test_noise_gives_no_finding(tmp_path):
     assert "were not shown to predict" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
+@pytest.mark.filterwarnings("ignore:Tests of association need unrelated")
 def test_duplicated_people_give_no_finding():
     twice = np.tile(np.arange(150), 2)
     counts, outcome = random_counts(150, 300)[twice], (np.arange(150) % 2 == 0)[twice]
@@ -195,6 +196,7 @@ def test_calls_missing_in_cases_give_no_finding(qc):
     assert not quick_profile(gp.Cohort.from_numpy(counts, outcome=is_case), qc=qc).signal
 
 
+@pytest.mark.filterwarnings("ignore:Tests of association need unrelated")
 def test_quality_control_of_another_cohort_is_refused(cohort):
     grouped = replace(cohort, groups=np.arange(500) // 2)
     assert quick_profile(grouped, methods=QUICK[1], qc=gp.qc(grouped, min_maf=0.2)).signal

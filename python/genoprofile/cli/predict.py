@@ -39,8 +39,10 @@ def predict(
     scorer = gp.read_score(model) if is_table else gp.load(model)
     if not (reading.covariates or genetic_only):
         reading = replace(reading, covariates=scorer.covariates)
-    if not (reading.covariates or reading.outcome):
-        reading = replace(reading, phenotypes=None, covariate_table=None)
+    if not (reading.outcome or (reading.phenotypes and reading.covariate_table)):
+        # Scoring needs no outcome, so none is sought in the table.
+        table = (reading.phenotypes or reading.covariate_table) if reading.covariates else None
+        reading = replace(reading, phenotypes=None, covariate_table=table, case=None, control=None)
     outputs = Outputs([out, coverage], [], overwrite)
     cohort = outputs.read(reading, files, threads, model)
     found = scorer.match(cohort, threads=threads)

@@ -4,6 +4,7 @@
 pub mod association;
 pub mod epistasis;
 pub mod error;
+mod exchange;
 pub mod forest;
 pub mod formats;
 pub mod genotypes;

@@ -6,7 +6,6 @@
 mod best;
 mod deviance;
 mod evidence;
-mod exchange;
 mod lanes;
 mod partition;
 mod scan;

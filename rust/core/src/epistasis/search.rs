@@ -7,11 +7,11 @@ use rayon::prelude::*;
 
 use super::Set;
 use super::evidence::{self, Assessment, evidence};
-use super::exchange::Exchange;
 use super::partition::{Partition, Scratch};
 use super::starts::{self, Starts};
 use super::step::{Criterion, step};
 use super::sweep::{Sweep, Table};
+use crate::exchange::Exchange;
 use crate::genotypes::View;
 use crate::kernels::tables::tiles;
 use crate::random::stream;

@@ -22,7 +22,8 @@ pub use tree::{Node, Tree};
 use rand::seq::SliceRandom;
 use rayon::prelude::*;
 
-use crate::random::{permutation_within, stream};
+use crate::exchange::Exchange;
+use crate::random::stream;
 use crate::{Job, Result, require};
 use bootstrap::Bootstrap;
 use candidates::Dealer;
@@ -80,8 +81,9 @@ pub fn grow(features: &Features, people: People, options: Options, job: &Job) ->
     require!(lengths == [samples; 3], "each sample needs an outcome, a group and a stratum");
     require!((1..=variants).contains(&options.mtry), "mtry must be from 1 to {variants}");
     job.expect(options.trees);
-    let shadows = (options.importance == Importance::Corrected)
-        .then(|| permutation_within(people.strata, &mut stream(options.seed, "shadows", 0)));
+    let shadows = (options.importance == Importance::Corrected).then(|| {
+        Exchange::new(people.strata, people.groups).donors(&mut stream(options.seed, "shadows", 0))
+    });
     let bootstrap = Bootstrap::new(people.is_case, people.groups, options.balanced);
     let plan = Plan { features, is_case: people.is_case, options, bootstrap, shadows, job };
 

@@ -3,7 +3,8 @@
 use rand::Rng;
 
 use super::{Features, Importance, Options, People, grow};
-use crate::random::{permutation_within, stream};
+use crate::exchange::Exchange;
+use crate::random::stream;
 use crate::{Job, Result};
 
 /// Compares each of the variants' `observed` importances with the pooled null ones. These lie
@@ -16,12 +17,10 @@ pub fn corrected_p_values(
     options: Options,
     job: &Job,
 ) -> Result<Vec<f64>> {
-    let mut sizes = Vec::new();
+    let (mut sizes, exchange) = (Vec::new(), Exchange::new(people.strata, people.groups));
     for index in 0..null_forests {
         let mut rng = stream(options.seed, "null forest", index as u64);
-        let donors = permutation_within(people.strata, &mut rng);
-        let is_case: Vec<bool> =
-            donors.iter().map(|&donor| people.is_case[donor as usize]).collect();
+        let is_case = exchange.permuted(people.is_case, &mut rng);
         let options =
             Options { importance: Importance::Corrected, seed: rng.next_u64(), ..options };
         let forest = grow(features, People { is_case: &is_case, ..people }, options, job)?;

@@ -2,5 +2,6 @@
 
 pub mod counts;
 pub mod cross_product;
+pub mod dense;
 pub mod product;
 pub mod tables;

@@ -1,5 +1,6 @@
 //! The exact minimum of a small quadratic plus lasso penalties, by moving between active sets.
 
+use crate::kernels::dense::{add_multiple, dot};
 use crate::{Job, Result};
 
 /// The lower Cholesky factor of a matrix that gains and loses rows.
@@ -43,15 +44,6 @@ impl Factor {
             self.0[column].pop();
         }
     }
-}
-
-pub fn dot(left: &[f64], right: &[f64]) -> f64 {
-    left.iter().zip(right).map(|(a, b)| a * b).sum()
-}
-
-#[inline(always)]
-pub fn add_multiple(sums: &mut [f64], factor: f64, values: &[f64]) {
-    sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += factor * value);
 }
 
 /// A quadratic around `start`, plus `lasso |b|` for each coefficient.

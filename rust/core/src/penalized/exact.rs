@@ -5,11 +5,12 @@
 
 use rayon::prelude::*;
 
-use super::active_set::{Program, add_multiple, dot};
+use super::active_set::Program;
 use super::descent::{Descent, SAFE_STEP, covariate_ridge};
 use super::lanes::Values;
 use super::problem::{Problem, Solution};
 use super::walker::Penalty;
+use crate::kernels::dense::{add_multiple, dot};
 use crate::logistic::sigmoid;
 use crate::{Result, vectorized};
 
