@@ -1,6 +1,6 @@
 """Times every public operation on cohorts that nothing was tuned to.
 
-    python benches/sweep.py [python] [command] [leak] [--shapes 300x5000 ...] [--only WORD]
+    python benches/sweep.py [python] [command] [leak] [interrupt] [--shapes 300x5000 ...] [--only WORD]
 
 The cohorts have LD, 2% of calls missing, two ancestries and three covariates. The default shapes
 grow tenfold in samples and in variants. Each cell is seconds, and in brackets the peak of private
@@ -10,11 +10,13 @@ memory in MB: above the level before the call in Python, and of the whole proces
 import argparse
 import gc
 import shutil
+import signal
 import sys
 import threading
 import time
 import warnings
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -23,7 +25,7 @@ import polars as pl
 import psutil
 
 import genoprofile as gp
-from harness import THREADS, print_table, private_bytes, run
+from harness import THREADS, print_table, private_bytes, run, workload
 
 SHAPES = ["300x5000", "3000x5000", "30000x5000", "3000x50000"]
 METHODS = [
@@ -158,10 +160,33 @@ def leak() -> None:
             print(f"After {number} rounds: {private_bytes(process) / 1e6:.0f} MB")
 
 
+def interrupt() -> list[dict[str, object]]:
+    """How long Ctrl-C takes to stop jobs on the largest workload, at several moments."""
+    cohort = gp.read(workload("celiac").with_suffix(".bed"))
+    jobs = {method.name: partial(method.fit, cohort) for method in METHODS[:5]}
+    jobs |= {"pca": partial(gp.pca, cohort), "interactions": partial(gp.interactions, cohort)}
+
+    def delay(work: Callable[[], object], moment: float) -> float:
+        timer = threading.Timer(moment, signal.raise_signal, [signal.SIGINT])
+        start = time.perf_counter()
+        try:
+            timer.start()
+            work()
+            timer.join()
+        except KeyboardInterrupt:
+            pass
+        return time.perf_counter() - start - moment
+
+    return [
+        {"job": name, "longest wait, s": max(delay(work, moment) for moment in (0.3, 1, 2))}
+        for name, work in jobs.items()
+    ]
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore", gp.GenoprofileWarning)
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["python", "command", "leak"])
+    parser.add_argument("parts", nargs="*", default=["python", "command", "leak", "interrupt"])
     parser.add_argument("--shapes", nargs="+", default=SHAPES)
     parser.add_argument("--only", default="")
     options = parser.parse_args()
@@ -177,3 +202,5 @@ if __name__ == "__main__":
             print_table([{part: n} | {shape: c[n] for shape, c in columns.items()} for n in names])
     if "leak" in options.parts:
         leak()
+    if "interrupt" in options.parts:
+        print_table(interrupt())
