@@ -1,6 +1,6 @@
 """Times every public operation on cohorts that nothing was tuned to.
 
-    python benches/sweep.py [python] [command] [leak] [interrupt] [--shapes 300x5000 ...] [--only WORD]
+    python benches/sweep.py [python] [command] [leak] [interrupt] [--shapes 300x5000] [--only WORD]
 
 The cohorts have LD, 2% of calls missing, two ancestries and three covariates. The default shapes
 grow tenfold in samples and in variants. Each cell is seconds, and in brackets the peak of private
