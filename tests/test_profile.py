@@ -204,6 +204,18 @@ def test_quality_control_of_another_cohort_is_refused(cohort):
         quick_profile(grouped, qc=gp.qc(cohort))
 
 
+def test_a_strong_effect_that_breaks_hardy_weinberg_is_kept_and_a_bad_assay_is_not():
+    counts, is_case = random_counts(600, 20, maf=(0.5, 0.5)), np.arange(600) % 2 == 0
+    counts[is_case, 0] = 1
+    counts[:, 1] = 2 * is_case * (counts[:, 1] > 0) + 2 * ~is_case * (counts[:, 1] == 2)
+    cohort = gp.Cohort.from_numpy(counts, outcome=is_case)
+    effect, assay = cohort.variants["variant_id"][:2]
+    with pytest.warns(gp.GenoprofileWarning, match="2 variants failed Hardy-Weinberg"):
+        study = quick_profile(cohort, methods=gp.OptimalAUC(max_order=2))
+    assert study.model.variants["variant_id"].to_list() == [effect]
+    assert assay not in study.association["variant_id"]
+
+
 def test_numpy_numbers_serve_as_options(cohort):
     options = {"seed": np.int64(1), "folds": np.int64(3), "prevalence": np.float32(0.25)}
     summary = quick_profile(cohort, methods=QUICK[1], **options).summary()

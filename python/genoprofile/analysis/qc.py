@@ -55,6 +55,11 @@ class QualityControl(Summarized):
     components: Components | None  # of the people kept; None if they were skipped
     notes: tuple[str, ...]
 
+    @property
+    def out_of_equilibrium(self) -> pl.Series:
+        """Marks the variants removed for Hardy-Weinberg alone, as a very strong effect can be."""
+        return self.variants["reasons"].str.contains("^Hardy-Weinberg[^;]*$").fill_null(False)
+
     def plot(self) -> "Figure":
         """The distributions that the filters cut."""
         from genoprofile.plots.structure import quality

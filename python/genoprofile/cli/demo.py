@@ -23,11 +23,11 @@ def demo(
     import genoprofile as gp
     from genoprofile.files import write_table
 
-    population = gp.simulate.genotypes(samples=2000, variants=200, maf=(0.2, 0.5), seed=seed)
+    population = gp.simulate.genotypes(samples=2000, variants=100, maf=(0.3, 0.5), seed=seed)
     disease = gp.simulate.interaction(
-        population, order=2, single=6, single_relative_risk=1.7, seed=seed
+        population, order=2, relative_risk=4, single=6, single_relative_risk=1.7, seed=seed
     )
-    cohort = disease.sample(cases=750, controls=750, seed=seed, threads=threads)
+    cohort = disease.sample(cases=600, controls=600, seed=seed, threads=threads)
     print(cohort)
     overwrite = overwrite or _holds_demo(out)
     study = gp.profile(cohort, out=out, overwrite=overwrite, seed=seed, threads=threads)

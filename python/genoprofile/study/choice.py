@@ -10,7 +10,6 @@ from genoprofile.errors import InputError
 from genoprofile.methods.aucrf import AUCRF
 from genoprofile.methods.base import Method
 from genoprofile.methods.clump_threshold import ClumpThreshold
-from genoprofile.methods.filtered import Filtered
 from genoprofile.methods.forest import RandomForest
 from genoprofile.methods.optimal_auc import OptimalAUC
 from genoprofile.methods.penalized import PenalizedRegression
@@ -63,9 +62,7 @@ def chosen_methods(
     return chosen
 
 
-def affordable(
-    methods: Sequence[Method], cohort: Cohort, *, filter_missingness: bool
-) -> tuple[dict[str, Method], list[str]]:
+def affordable(methods: Sequence[Method], cohort: Cohort) -> tuple[dict[str, Method], list[str]]:
     """Each method by name, in a form that can be fitted many times, and what that changed."""
     kept, notes = {}, []
     for name, method in zip(distinct_names(methods), methods, strict=True):
@@ -73,7 +70,7 @@ def affordable(
         if reason:
             notes.append(f"{name}{'' if form else ' was skipped'}: {reason}")
         if form:
-            kept[name] = Filtered(form, seed=form.seed) if filter_missingness else form
+            kept[name] = form
     if not kept:
         raise InputError(" ".join(["No method can be fitted to this cohort.", *notes]))
     return kept, notes

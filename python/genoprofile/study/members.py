@@ -69,7 +69,7 @@ def fit_member(
         training = Training.of(cohort.filter_samples(~is_left_out), threads, inference, executor)
         fitted = method._fit(training)
         design = training.coding.design(cohort.samples)[is_left_out]
-    centre, scale = _standard(fitted, training, method.seed)
+    centre, scale = _standard(fitted, training)
     genotypes = cohort.genotypes.take_variants(fitted.variants)
 
     def scores(people: NDArray[np.intp]) -> NDArray[np.float64]:
@@ -99,13 +99,13 @@ def _neighbours(risk: NDArray[np.float64]) -> NDArray[np.intp]:
     return others
 
 
-def _standard(fitted: Fitted, training: Training, seed: int) -> tuple[float, float]:
+def _standard(fitted: Fitted, training: Training) -> tuple[float, float]:
     """Log odds are only centred. Other scores, whose spread varies from fit to fit, are scaled.
 
     A model scores its own training people too widely, so the spread is that of stand-ins, each
     made of stretches of many people's genotypes.
     """
-    rng, size = np.random.default_rng(seed), len(fitted.variants)
+    rng, size = np.random.default_rng(0), len(fitted.variants)
     count = min(max(STAND_IN_CALLS // max(size, 1), 200), 2000)
     design = training.design[rng.integers(len(training.design), size=count)]
     genotypes = training.cohort.genotypes.take_variants(fitted.variants)

@@ -1,6 +1,8 @@
 """Makes a cohort fit to study: quality control, and the covariates that genotypes stand in for."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -11,10 +13,13 @@ from genoprofile.analysis.qc import QualityControl, qc
 from genoprofile.cohort import Cohort
 from genoprofile.display import counted
 from genoprofile.errors import InputError, warn
+from genoprofile.methods.base import Method, Training
+from genoprofile.methods.filtered import Filtered
 from genoprofile.models.ancestry import with_components
 
 # With more than this share of unknown sex, X and Y would still tell the model who is male.
 MOST_UNKNOWN_SEX = 0.02
+CONTROL_HWE_P = 1e-6
 
 
 def prepared(
@@ -26,11 +31,32 @@ def prepared(
     else:
         checks.one_of("qc", control, [True, False])
         quality = qc(cohort, seed=seed, threads=threads) if control else None
-    clean = _without_sex_signal(quality.cohort if quality else cohort)
+    clean = _without_sex_signal(_with_suspects(cohort, quality) if quality else cohort)
     if not (quality and quality.components and quality.components.standing_out):
         return clean, quality, None
     projection = quality.components.projection.first(quality.components.standing_out)
     return with_components(clean, projection, quality.components.scores), quality, projection
+
+
+def outcome_filter(
+    training: Training, quality: QualityControl | None
+) -> Callable[[Method], Filtered] | None:
+    """What wraps each method in the filters that look at outcomes, if any could apply."""
+    if quality and quality.out_of_equilibrium.any():
+        suspects = quality.variants["variant_id"].filter(quality.out_of_equilibrium)
+        warn(
+            f"{counted(len(suspects), 'variant')} failed Hardy-Weinberg in cases and controls "
+            "together, as a strong effect can. Each fit took back those that pass in its controls."
+        )
+        return partial(Filtered, control_hwe_p=CONTROL_HWE_P, suspects=tuple(suspects))
+    return Filtered if training.counts[:, 3].any() else None
+
+
+def _with_suspects(cohort: Cohort, quality: QualityControl) -> Cohort:
+    """Only the controls can tell a strong effect from a faulty assay, so the fits must decide."""
+    people = cohort.filter_samples(quality.samples["kept"])
+    kept = people.filter_variants(quality.variants["kept"] | quality.out_of_equilibrium)
+    return replace(kept, groups=quality.cohort.groups)
 
 
 def _require_same(cohort: Cohort, quality: QualityControl) -> None:

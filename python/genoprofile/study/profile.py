@@ -27,7 +27,7 @@ from genoprofile.study.choice import affordable, chosen_methods
 from genoprofile.study.crossfit import cross_fit
 from genoprofile.study.members import Member, fit_member
 from genoprofile.study.nested import Nested, nested_sets
-from genoprofile.study.preparation import prepared
+from genoprofile.study.preparation import outcome_filter, prepared
 from genoprofile.study.results import Study
 from genoprofile.study.stack import Stack
 
@@ -70,9 +70,12 @@ def profile(
         _require_people(clean, folds)
         training = Training.of(clean, threads)
         known = training.cohort
-        has_gaps = bool(training.counts[:, 3].any())
-        named, economies = affordable(stack.methods, known, filter_missingness=has_gaps)
-        association = associate(known, "score", threads=threads)
+        named, economies = affordable(stack.methods, known)
+        tested = known
+        if filtered := outcome_filter(training, quality):
+            named = {name: filtered(method) for name, method in named.items()}
+            tested = known.filter_variants(~filtered(stack).failing(training))
+        association = associate(tested, "score", threads=threads)
 
         fold = assign_folds(training.is_case, known.groups, folds, seed=seed)
         saved = None if out is None else Checkpoints(Path(out, folder.FOLDS), known, threads)
