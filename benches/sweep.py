@@ -102,6 +102,10 @@ def operations(disease: gp.simulate.Disease, folder: Path) -> Operations:
     return table
 
 
+def rounded(seconds: float) -> str:
+    return f"{float(f'{seconds:.2g}'):g}"
+
+
 def watched(work: Callable[[], object]) -> str:
     process, is_done = psutil.Process(), threading.Event()
     levels = [private_bytes(process)]
@@ -117,7 +121,7 @@ def watched(work: Callable[[], object]) -> str:
     seconds = time.perf_counter() - start
     is_done.set()
     watcher.join()
-    return f"{seconds:.2g} ({(max(levels) - levels[0]) / 1e6:.0f})"
+    return f"{rounded(seconds)} ({(max(levels) - levels[0]) / 1e6:.0f})"
 
 
 def in_python(disease: gp.simulate.Disease, folder: Path, only: str) -> dict[str, str]:
@@ -145,7 +149,8 @@ def as_commands(_: gp.simulate.Disease, folder: Path, only: str) -> dict[str, st
         if only in name
     }
     return {
-        name: f"{r.seconds:.2g} ({r.private_mb:.0f})" if r else "failed" for name, r in runs.items()
+        name: f"{rounded(r.seconds)} ({r.private_mb:.0f})" if r else "failed"
+        for name, r in runs.items()
     }
 
 
@@ -162,6 +167,7 @@ def leak() -> None:
 
 def interrupt() -> list[dict[str, object]]:
     """How long Ctrl-C takes to stop jobs on the largest workload, at several moments."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job would ignore it
     cohort = gp.read(workload("celiac").with_suffix(".bed"))
     jobs = {method.name: partial(method.fit, cohort) for method in METHODS[:5]}
     jobs |= {"pca": partial(gp.pca, cohort), "interactions": partial(gp.interactions, cohort)}

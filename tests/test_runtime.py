@@ -49,6 +49,8 @@ def test_a_mapped_cohort_pickles_as_its_path(tmp_path):
 @posix_only
 def test_ctrl_c_stops_a_forest_that_would_take_minutes():
     script = """
+import signal
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job would ignore it
 import numpy as np, genoprofile as gp
 from genoprofile.runtime import Task
 rng = np.random.default_rng(0)
