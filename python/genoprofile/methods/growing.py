@@ -31,8 +31,9 @@ class ForestMethod(Method):
     min_leaf: int = 1
     max_depth: int | None = None
     balanced: bool | None = None  # None leaves it to the method
-    # The smallest q-value that a lone variant can get is 1 / (2 * null_forests).
-    null_forests: int = 12
+    # A lone variant that beats every null one gets q = 1 / (2 * null_forests). This is the most
+    # forests at which it must beat them all for q < 0.05, and so the strictest.
+    null_forests: int = 19
 
     @property
     def is_balanced(self) -> bool:

@@ -47,12 +47,13 @@ def page(study: "Study") -> str:
 
 
 def _figures(study: "Study") -> dict[str, Figure]:
+    bonferroni = 0.05 / max(study.association["p_value"].count(), 1)
     figures = {
         "comparison": study.plot(),
         "roc": _roc(study),
         "calibration": performance.calibration(study.deciles),
         "deciles": performance.risk_by_decile(study.deciles),
-        "manhattan": association.manhattan(study.association),
+        "manhattan": association.manhattan(study.association, threshold=bonferroni),
         "qq": association.qq(study.association),
     }
     if len(study.selection):
