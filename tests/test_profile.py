@@ -216,6 +216,15 @@ def test_a_strong_effect_that_breaks_hardy_weinberg_is_kept_and_a_bad_assay_is_n
     assert assay not in study.association["variant_id"]
 
 
+@pytest.mark.filterwarnings("ignore::genoprofile.GenoprofileWarning")
+def test_shared_haplotypes_of_one_chromosome_cost_the_tests_nobody(data):
+    cohort = gp.read(data / "snpStats/for_exercise.bed")
+    study = quick_profile(cohort, methods=QUICK[1], folds=3)
+    assert study.association["n"].max() == 1000
+    assert study.associated[0] == "rs870041"
+    assert study.cohort.groups is not None
+
+
 def test_numpy_numbers_serve_as_options(cohort):
     options = {"seed": np.int64(1), "folds": np.int64(3), "prevalence": np.float32(0.25)}
     summary = quick_profile(cohort, methods=QUICK[1], **options).summary()

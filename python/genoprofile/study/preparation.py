@@ -11,6 +11,7 @@ from genoprofile.analysis.common import on
 from genoprofile.analysis.projection import Projection
 from genoprofile.analysis.qc import QualityControl, qc
 from genoprofile.cohort import Cohort
+from genoprofile.cohort.phenotypes import LARGEST_FAMILY
 from genoprofile.display import counted
 from genoprofile.errors import InputError, warn
 from genoprofile.methods.base import Method, Training
@@ -50,6 +51,26 @@ def outcome_filter(
         )
         return partial(Filtered, control_hwe_p=CONTROL_HWE_P, suspects=tuple(suspects))
     return Filtered if training.counts[:, 3].any() else None
+
+
+def for_tests(cohort: Cohort, given: Cohort, quality: QualityControl | None) -> Cohort:
+    """Tests take one person of each group, which is a needless loss if the groups are no families.
+
+    On one or two chromosomes, strangers who share a long haplotype look related, and form chains.
+    """
+    if quality is None or quality.relatives is None or cohort.groups is None:
+        return cohort
+    chromosomes = cohort.variants["chrom"]
+    is_local = not chromosomes.has_nulls() and chromosomes.n_unique() <= 2
+    is_chained = np.bincount(cohort.groups).max() > LARGEST_FAMILY
+    has_copies = (quality.relatives["relation"] == "duplicate").any()
+    if given.groups is not None or has_copies or not (is_local and is_chained):
+        return cohort
+    warn(
+        "Kinship from so few chromosomes chains many people, as shared haplotypes do. They share "
+        "folds, but the tests of association take them to be unrelated."
+    )
+    return replace(cohort, groups=None)
 
 
 def _with_suspects(cohort: Cohort, quality: QualityControl) -> Cohort:

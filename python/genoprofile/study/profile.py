@@ -27,7 +27,7 @@ from genoprofile.study.choice import affordable, chosen_methods
 from genoprofile.study.crossfit import cross_fit
 from genoprofile.study.members import Member, fit_member
 from genoprofile.study.nested import Nested, nested_sets
-from genoprofile.study.preparation import outcome_filter, prepared
+from genoprofile.study.preparation import for_tests, outcome_filter, prepared
 from genoprofile.study.results import Study
 from genoprofile.study.stack import Stack
 
@@ -71,10 +71,10 @@ def profile(
         training = Training.of(clean, threads)
         known = training.cohort
         named, economies = affordable(stack.methods, known)
-        tested = known
+        tested = unrelated = for_tests(known, cohort, quality)
         if filtered := outcome_filter(training, quality):
             named = {name: filtered(method) for name, method in named.items()}
-            tested = known.filter_variants(~filtered(stack).failing(training))
+            tested = unrelated.filter_variants(~filtered(stack).failing(training))
         association = associate(tested, "score", threads=threads)
 
         fold = assign_folds(training.is_case, known.groups, folds, seed=seed)
@@ -87,7 +87,7 @@ def profile(
             _fit_to_everyone(method, known, inference, threads, executor, saved)
             for method in track(named.values(), len(named), "Fitting to everyone")
         ]
-        pairs = _interacting_pairs(known, finals, threads)
+        pairs = _interacting_pairs(unrelated, finals, threads)
     for message in dict.fromkeys(cautions):
         warn(message)
 
