@@ -9,13 +9,13 @@ import polars as pl
 
 from genoprofile.analysis.common import Flags, Floats, Rows
 from genoprofile.cohort import Cohort
+from genoprofile.cohort.phenotypes import LARGEST_FAMILY
 from genoprofile.covariates import CovariateCoding
 from genoprofile.display import counted
 from genoprofile.errors import InputError, examples, warn
 from genoprofile.logistic import fit_logistic, sigmoid
 
 FAINT_RIDGE = 1e-7
-LARGEST_FAMILY = 20  # a larger group is taken for a centre or a batch
 
 
 @dataclass(frozen=True, eq=False)

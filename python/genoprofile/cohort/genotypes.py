@@ -1,6 +1,6 @@
 """Packed genotypes: sources, and the indices that make a cheap view of them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -109,17 +109,19 @@ class Genotypes:
         counts = self.view.count(Task("Counting genotypes", threads), masks)
         return counts.reshape(self.shape[1], len(masks), 4)
 
-    def write_rows(self, path: Path, threads: int | None = None) -> None:
-        """Writes a .bed, block by block."""
+    def row_blocks(self, task: Task) -> Iterator[memoryview]:
+        """The rows in the coding of a .bed, a block at a time."""
         block = max(1, 4 * WRITE_BLOCK_BYTES // max(1, self.shape[0]))
+        for first in range(0, self.shape[1], block):
+            part = slice(first, first + block)
+            rows = replace(self, variant_index=self.variant_index[part], flipped=self.flipped[part])
+            yield rows.view.to_bed_rows(task).data
+
+    def write_rows(self, path: Path, threads: int | None = None) -> None:
+        """Writes a .bed."""
         with path.open("wb") as bed:
             bed.write(BED_MAGIC)
-            for first in range(0, self.shape[1], block):
-                part = slice(first, first + block)
-                rows = replace(
-                    self, variant_index=self.variant_index[part], flipped=self.flipped[part]
-                )
-                bed.write(rows.view.to_bed_rows(Task("Writing genotypes", threads)).data)
+            bed.writelines(self.row_blocks(Task("Writing genotypes", threads)))
 
     def spilled(self, path: Path) -> "Genotypes":
         """The same genotypes, all mapped, so that they pickle as a path and not as bytes."""

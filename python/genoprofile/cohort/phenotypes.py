@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 C = TypeVar("C", bound="Cohort")
 MISSING_CODES = (-9, -99, -999, -9999)
-LARGEST_FAMILY = 20  # a family ID that more people share is taken for a population or a centre
+LARGEST_FAMILY = 20  # a larger group is taken for a population, a centre or a batch
 FEWEST_FOR_COPY = 20  # among fewer people, a column may equal the outcome by chance
 
 

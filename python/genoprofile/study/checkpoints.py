@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 
 from genoprofile import _core
 from genoprofile.cohort import Cohort
-from genoprofile.cohort.genotypes import WRITE_BLOCK_BYTES
 from genoprofile.files import replacing
 from genoprofile.methods.base import Method
 from genoprofile.models.archive import read_archive, write_archive
@@ -65,11 +64,9 @@ class Checkpoints:
 
 
 def _genotype_digest(cohort: Cohort, threads: int | None) -> bytes:
-    digest, (_, variants) = hashlib.sha256(), cohort.shape
-    blocks = 1 + cohort.genotypes.packed_bytes // WRITE_BLOCK_BYTES
-    for rows in np.array_split(np.arange(variants), blocks):
-        block = cohort.genotypes.take_variants(rows).view
-        digest.update(block.to_bed_rows(Task("Reading genotypes", threads)).data)
+    digest = hashlib.sha256()
+    for block in cohort.genotypes.row_blocks(Task("Reading genotypes", threads)):
+        digest.update(block)
     return digest.digest()
 
 
