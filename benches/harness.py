@@ -92,7 +92,7 @@ def measure(command: Sequence[object], **environment: str) -> dict[str, float]:
     return {**json.loads(line), "memory": result.private_mb}
 
 
-def best_of(repeats: int, work: Callable[[], T]) -> tuple[float, T]:
+def best_of[T](repeats: int, work: Callable[[], T]) -> tuple[float, T]:
     """The shortest time of several calls in this process, and the last result."""
     times = []
     for _ in range(repeats):

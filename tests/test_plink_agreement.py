@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 import genoprofile as gp
-from genoprofile.io.tables import read_table
+from genoprofile.io.tables.reader import read_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::genoprofile.GenoprofileWarning")
 

@@ -24,10 +24,11 @@ jobs:
       - uses: actions/checkout@v5
       - uses: actions/setup-python@v6
         with:
-          python-version: "3.11"
+          python-version: "3.14"
       - uses: PyO3/maturin-action@v1
         with:
           target: ${{ matrix.target }}
+          rust-toolchain: "1.100"
           manylinux: "2014"
           args: --release --locked --out dist
       - name: Install the wheel and run the demo

@@ -2,10 +2,8 @@
 
 import lazy_loader
 
-from genoprofile import (
-    _core,
-    forks as forks,  # must watch for forks from the start
-)
+from genoprofile import _core
+from genoprofile.runtime import forks as _forks  # noqa: F401 (it must watch from the start)
 
 __version__ = _core.VERSION
 # Imported on first use, so that `genoprofile --help` does not wait for NumPy and Polars.

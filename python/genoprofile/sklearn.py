@@ -11,11 +11,11 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from genoprofile.cohort import Cohort
+from genoprofile.data import Cohort
 from genoprofile.errors import InputError, examples
-from genoprofile.logistic import sigmoid
 from genoprofile.methods.base import Method
 from genoprofile.models.forest import ForestScorer
+from genoprofile.stats.regression import sigmoid
 
 PREFIX = "method__"
 

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from genoprofile import metrics, simulate
+from genoprofile import simulate
+from genoprofile.outcomes import roc as metrics
 from sampling_error import assert_near, assert_share
 
 

@@ -4,11 +4,14 @@ from . import (
     forest as forest,
     formats as formats,
     genotypes as genotypes,
-    logistic as logistic,
-    metrics as metrics,
+    mixed as mixed,
     penalized as penalized,
+    polygenic as polygenic,
     scoring as scoring,
     simulate as simulate,
+    sketch as sketch,
+    stats as stats,
+    stores as stores,
     structure as structure,
 )
 

@@ -1,16 +1,14 @@
-from typing import TypeAlias
-
 import numpy as np
 from numpy.typing import NDArray
 
 from genoprofile._core.genotypes import View
-from genoprofile.methods.optimal_auc import OptimalAUC
+from genoprofile.methods.epistasis.optimal_auc import OptimalAUC
 from genoprofile.runtime import Task
 
 MAX_ORDER: int
 
 # The sets, their people, statistics and degrees of freedom, and -log10 p.
-Hits: TypeAlias = tuple[
+type Hits = tuple[
     NDArray[np.uint32],
     NDArray[np.uint32],
     NDArray[np.float64],

@@ -1,4 +1,4 @@
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,8 +8,8 @@ from genoprofile.runtime import Task
 
 CUTS: int
 
-Inputs: TypeAlias = tuple[View, NDArray[np.uint8], View]
-Labels: TypeAlias = tuple[NDArray[np.bool], NDArray[np.uint32], NDArray[np.uint32]]
+type Inputs = tuple[View, NDArray[np.uint8], View]
+type Labels = tuple[NDArray[np.bool], NDArray[np.uint32], NDArray[np.uint32]]
 
 class Trees:
     def __init__(

@@ -1,12 +1,10 @@
-from typing import TypeAlias
-
 import numpy as np
 from numpy.typing import NDArray
 
-from genoprofile.methods.weights import Inputs
+from genoprofile.methods.penalized.weights import Inputs
 from genoprofile.runtime import Task
 
-Solution: TypeAlias = tuple[NDArray[np.float64], NDArray[np.int64], NDArray[np.float64], bool]
+type Solution = tuple[NDArray[np.float64], NDArray[np.int64], NDArray[np.float64], bool]
 
 class Prior:
     @staticmethod

@@ -1,5 +1,4 @@
 from collections.abc import Sequence
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,7 +7,7 @@ from genoprofile._core.genotypes import Source, View
 from genoprofile.runtime import Task
 from genoprofile.simulate.genome import Genome
 
-_Terms: TypeAlias = Sequence[tuple[Sequence[int], Sequence[float]]]
+type _Terms = Sequence[tuple[Sequence[int], Sequence[float]]]
 
 def draw(
     task: Task,

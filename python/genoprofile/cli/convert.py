@@ -19,8 +19,8 @@ def convert(
     threads: Threads = None,
 ) -> None:
     """Write a cohort as a PLINK fileset, which later commands open at once, or as a table."""
-    from genoprofile.files import check_target
-    from genoprofile.io.export import targets, write_cohort
+    from genoprofile.io.formats.export import targets, write_cohort
+    from genoprofile.runtime.files import check_target
 
     for target in targets(out):
         check_target(target, overwrite=overwrite, inputs=files)

@@ -21,7 +21,7 @@ def demo(
         The folder for the results. Those of an earlier demo are replaced.
     """
     import genoprofile as gp
-    from genoprofile.files import write_table
+    from genoprofile.io.tables.writer import write_table
 
     population = gp.simulate.genotypes(samples=2000, variants=100, maf=(0.3, 0.5), seed=seed)
     disease = gp.simulate.interaction(

@@ -30,9 +30,10 @@ def interactions(
     """Test every pair or triple of variants, and keep the best."""
     import math
 
-    from genoprofile.analysis import interactions as scans
-    from genoprofile.display import counted
-    from genoprofile.files import check_target, write_table
+    from genoprofile.association import interactions as scans
+    from genoprofile.io.tables.writer import write_table
+    from genoprofile.runtime.display import counted
+    from genoprofile.runtime.files import check_target
 
     check_target(out, overwrite=overwrite, inputs=files)
     cohort = (reading or Reading()).read(files, threads)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Parameter
 
 if TYPE_CHECKING:
-    from genoprofile.cohort import Cohort
+    from genoprofile.data import Cohort
 
 Files = Annotated[
     list[Path], Parameter(help="The genotypes: one file, or one for each chromosome.")
@@ -60,9 +60,10 @@ class Reading:
     extract: Path | None = None
     hard_call_threshold: float = 0.1
 
-    def read(self, files: list[Path], threads: int | None) -> "Cohort":
+    def read(self, files: list[Path], threads: int | None) -> Cohort:
         """Reads the cohort, and prints what was read."""
-        from genoprofile.io import read, subsets
+        from genoprofile.io.read import read
+        from genoprofile.io.tables import subsets
 
         cohort = read(
             files,

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     import polars as pl
     from matplotlib.figure import Figure
 
-    from genoprofile.cohort import Cohort
+    from genoprofile.data import Cohort
 
 Table = Annotated[Path, Parameter(help="The table to write: .tsv, .csv or .parquet.")]
 Plot = Annotated[Path | None, Parameter(help="Also draw the result: .png, .pdf or .svg.")]
@@ -27,7 +27,7 @@ class Outputs:
 
     def read(
         self, reading: Reading, files: list[Path], threads: int | None, *others: Path | None
-    ) -> "Cohort":
+    ) -> Cohort:
         """The cohort, once it is sure that the outputs spare its files and `others`."""
         self._check([*files, *filter(None, others)])
         cohort = reading.read(files, threads)
@@ -35,7 +35,7 @@ class Outputs:
         return cohort
 
     def _check(self, inputs: list[Path]) -> None:
-        from genoprofile.files import check_target
+        from genoprofile.runtime.files import check_target
 
         paths = [path for path in (*self.tables, *self.pictures) if path]
         if len({path.resolve() for path in paths}) < len(paths):
@@ -45,15 +45,15 @@ class Outputs:
                 raise InputError(f"{path}: a picture's name ends in .png, .pdf or .svg.")
             check_target(path, overwrite=self.overwrite, inputs=inputs)
 
-    def table(self, table: "pl.DataFrame", path: Path) -> None:
-        from genoprofile.display import counted
-        from genoprofile.files import write_table
+    def table(self, table: pl.DataFrame, path: Path) -> None:
+        from genoprofile.io.tables.writer import write_table
+        from genoprofile.runtime.display import counted
 
         write_table(table, path, overwrite=self.overwrite)
         print(f"Wrote {counted(len(table), 'row')} to {path}")
 
-    def picture(self, figure: "Figure", path: Path) -> None:
-        from genoprofile.files import replacing
+    def picture(self, figure: Figure, path: Path) -> None:
+        from genoprofile.runtime.files import replacing
 
         with replacing(path, overwrite=self.overwrite) as partial:
             figure.savefig(partial, format=path.suffix[1:].lower(), dpi=150)

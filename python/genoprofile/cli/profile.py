@@ -68,7 +68,7 @@ def profile(
     announce(study, out)
 
 
-def announce(study: "Study", out: Path) -> None:
+def announce(study: Study, out: Path) -> None:
     if study.resumed:
         print(f"Resumed, with {study.resumed:,} fits from an earlier run")
     print(f"\n{study}\nThe report is {out / 'report.html'}, and the model {out / 'best.model'}")

@@ -59,8 +59,8 @@ def qc(
     import polars as pl
 
     import genoprofile as gp
-    from genoprofile.cohort.bed import bed_paths
-    from genoprofile.io.export import write_cohort
+    from genoprofile.io.formats.bed import bed_paths
+    from genoprofile.io.formats.export import write_cohort
 
     prefix = out.with_suffix("") if out.suffix == ".bed" else out
     bed, levels = beside(prefix, "bed"), Path(strata) if strata else None

@@ -10,7 +10,7 @@ from genoprofile.cli.options import Overwrite, Seed, Threads
 from genoprofile.errors import InputError
 
 if TYPE_CHECKING:
-    from genoprofile.cohort import Cohort
+    from genoprofile.data import Cohort
     from genoprofile.simulate import Disease
 
 Several = Annotated[list[float] | None, Parameter(consume_multiple=True)]
@@ -149,8 +149,9 @@ def simulate(
     overwrite: Overwrite = False,
 ) -> None:
     """Simulate a cohort as a PLINK fileset, with tables of its truth."""
-    from genoprofile.cohort.bed import bed_paths
-    from genoprofile.files import check_target, write_table
+    from genoprofile.io.formats.bed import bed_paths
+    from genoprofile.io.tables.writer import write_table
+    from genoprofile.runtime.files import check_target
     from genoprofile.simulate import continuous, survival
 
     survives = _given({"hazard_ratio": hazard_ratio, "censoring": censoring})
@@ -223,11 +224,11 @@ def _refuse(options: dict[str, Any], circumstance: str) -> None:
 
 def _source(
     files: list[Path] | None, options: dict[str, Any], seed: int, threads: int | None
-) -> "Cohort":
+) -> Cohort:
     from genoprofile.simulate import genotypes
 
     if files:
-        from genoprofile.io import read
+        from genoprofile.io.read import read
 
         _refuse(options, "with --genotypes")
         return read(files, threads=threads)
@@ -235,8 +236,8 @@ def _source(
 
 
 def _disease(
-    kind: str, cohort: "Cohort", options: dict[str, Any], seed: int, threads: int | None
-) -> "Disease":
+    kind: str, cohort: Cohort, options: dict[str, Any], seed: int, threads: int | None
+) -> Disease:
     from inspect import signature
 
     from genoprofile import simulate as simulators

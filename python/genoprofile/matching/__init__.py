@@ -6,13 +6,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from genoprofile.cohort import Cohort, Genotypes
-from genoprofile.cohort.genotypes import ABSENT
-from genoprofile.cohort.tables import VARIANT_COLUMNS
-from genoprofile.display import Summarized, counted
+from genoprofile.data import Cohort, Genotypes
+from genoprofile.data.columns import VARIANT_COLUMNS
+from genoprofile.data.genotypes import ABSENT
 from genoprofile.errors import InputError, examples, warn
 from genoprofile.matching import strand
 from genoprofile.matching.candidates import candidates, is_palindromic
+from genoprofile.runtime.display import Summarized, counted
 
 MIN_COVERAGE = 0.75
 # A flip that rests on one allele may as well be a third allele, unless flips are this common.

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from genoprofile.cohort.tables import VARIANT_COLUMNS, allele_names, chromosome_names
+from genoprofile.data.columns import VARIANT_COLUMNS, allele_names, chromosome_names
 
 _BASES = {"A": "T", "C": "G", "G": "C", "T": "A"}
 

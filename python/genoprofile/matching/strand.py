@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from genoprofile.cohort import Genotypes
-from genoprofile.cohort.genotypes import allele_frequencies
+from genoprofile.data import Genotypes
+from genoprofile.data.genotypes import allele_frequencies
 
 AGREEMENT = 0.98
 ENOUGH_WITNESSES = 10

@@ -1,28 +1,24 @@
 """The one shape of a method: `Method(options).fit(cohort)` gives a model."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
-from genoprofile import checks
-from genoprofile.analysis.common import require_cohort
-from genoprofile.cohort import Cohort
-from genoprofile.cohort.genotypes import allele_frequencies
-from genoprofile.cohort.tables import VARIANT_COLUMNS
-from genoprofile.covariates import CovariateCoding, risk_strata
-from genoprofile.display import counted
-from genoprofile.folds import assign_folds
-from genoprofile.models.model import Chart, Model
-from genoprofile.models.roster import Roster
-from genoprofile.models.scorer import Scorer
-from genoprofile.runtime import check_executor, thread_count
+from genoprofile.data import Cohort
+from genoprofile.data.cohort import require_cohort
+from genoprofile.data.covariates import CovariateCoding, risk_strata
+from genoprofile.methods.envelope import Fitted as Fitted, enveloped
+from genoprofile.models.model import Model
+from genoprofile.outcomes import Binary, Outcome
+from genoprofile.outcomes.folds import assign_folds
+from genoprofile.prepare import prepared
+from genoprofile.runtime import check_executor, checks, thread_count
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +26,7 @@ class Training:
     """What a method learns from: the people with a known outcome, and their coded covariates."""
 
     cohort: Cohort
-    is_case: NDArray[np.bool]
+    outcome: Outcome
     coding: CovariateCoding
     design: NDArray[np.float64]  # samples x standardised terms, with no intercept
     threads: int
@@ -49,14 +45,29 @@ class Training:
         threads = thread_count(threads)
         check_executor(executor)
         require_cohort(cohort)
-        known, is_case = cohort.labelled()
-        coding = CovariateCoding.fit(known, is_case, curves=True)
+        known, outcome = cohort.observed()
+        coding = CovariateCoding.fit(known, outcome, curves=True)
         design, unknown = coding.design(known.samples), cohort.shape[0] - known.shape[0]
-        return cls(known, is_case, coding, design, threads, inference, executor, unknown)
+        return cls(known, outcome, coding, design, threads, inference, executor, unknown)
+
+    @property
+    def is_case(self) -> NDArray[np.bool]:
+        assert isinstance(self.outcome, Binary)
+        return self.outcome.is_case
+
+    @cached_property
+    def offset(self) -> NDArray[np.float64]:
+        """The linear predictor of the covariates alone, intercept included."""
+        return self.outcome.covariate_model(self.design).predictor(self.design)
+
+    @cached_property
+    def residuals(self) -> NDArray[np.float64]:
+        """Observed less expected under `offset`; martingale residuals for survival."""
+        return self.outcome.gradient_and_weights(self.offset)[0]
 
     @cached_property
     def strata(self) -> NDArray[np.uint32]:
-        return risk_strata(self.design, self.is_case)
+        return risk_strata(self.design, self.outcome)
 
     @cached_property
     def counts(self) -> NDArray[np.uint32]:
@@ -71,45 +82,39 @@ class Training:
     def folds(self, count: int, seed: int) -> NDArray[np.int64]:
         """Inner folds, numbered from 0: `count` of them, or fewer if a class is that small."""
         groups = self.cohort.groups
-        classes = [self.is_case, ~self.is_case]
+        classes = self.outcome.informative
         units = [c.sum() if groups is None else len(np.unique(groups[c])) for c in classes]
-        return assign_folds(self.is_case, groups, max(2, int(min(count, *units))), seed=seed)
+        return assign_folds(self.outcome, groups, max(2, int(min(count, *units))), seed=seed)
 
-    def model(self, method: "Method", fitted: "Fitted") -> Model:
+    def run(self, method: Method) -> Fitted:
+        """Fits under the recipe's steps that use the outcome. The rows found are this cohort's."""
+        return fit_each(method, [self])[0]
+
+    def model(self, method: Method, fitted: Fitted) -> Model:
         """Puts what a method found here into the envelope that all models share."""
-        counts = self.counts_of(fitted.variants)
-        variants = self.cohort.variants.select(VARIANT_COLUMNS)[fitted.variants].with_columns(
-            *(pl.Series(name, values) for name, values in fitted.columns.items()),
-            pl.Series("frequency", allele_frequencies(counts), nan_to_null=True),
-        )
-        cases, controls = int(self.is_case.sum()), int((~self.is_case).sum())
-        people = f"Fitted to {counted(cases, 'case')} and {counted(controls, 'control')}" + (
-            f"; {self.unknown:,} with an unknown outcome were left out." if self.unknown else "."
-        )
-        return Model(
-            method=method.name,
-            variants=variants,
-            scorer=fitted.scorer,
-            coding=self.coding,
-            options=method.options,
-            details=fitted.details,
-            charts=tuple(fitted.charts),
-            notes=(people, *self.coding.notes, *fitted.notes),
-            roster=Roster.of(self.cohort, self.threads),
-            inputs=self.cohort.inputs,
+        return enveloped(
+            fitted,
+            method.name,
+            method.options,
+            self.cohort,
+            self.outcome,
+            self.coding,
+            self.unknown,
+            self.threads,
         )
 
 
-@dataclass(frozen=True, eq=False)
-class Fitted:
-    """What a method found."""
+@dataclass(frozen=True)
+class Cost:
+    """What one fit is expected to need, to within a factor of about two."""
 
-    variants: NDArray[np.integer]  # rows of the training cohort, best first
-    columns: Mapping[str, Any]  # one value for each of them: `importance` or `weight`, and more
-    scorer: Scorer
-    details: Mapping[str, Any] = field(default_factory=dict)
-    charts: Sequence[Chart] = ()
-    notes: Sequence[str] = ()
+    core_seconds: float
+    memory: float  # private bytes
+
+
+def fit_each(method: Method, trainings: Sequence[Training]) -> list[Fitted]:
+    """`Training.run` for several subsets of one cohort's people, which may then share work."""
+    return method._fit_each(trainings)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -128,6 +133,15 @@ class Method(ABC):
     @abstractmethod
     def _fit(self, training: Training) -> Fitted: ...
 
+    def _fit_each(self, trainings: Sequence[Training]) -> list[Fitted]:
+        """Override it to share passes over the genotypes. No fit may see another's outcomes."""
+        return [self._fit(training) for training in trainings]
+
+    def cost(self, cohort: Cohort) -> Cost:
+        """Of one fit without inference. By default, a hundred passes over a working copy."""
+        genotypes = cohort.shape[0] * cohort.shape[1]
+        return Cost(genotypes * 1e-8, genotypes / 4)
+
     @property
     def name(self) -> str:
         return type(self).__name__
@@ -137,7 +151,7 @@ class Method(ABC):
         """The options as JSON values; a table or an array is only described."""
         return {option.name: _described(getattr(self, option.name)) for option in fields(self)}
 
-    def for_study(self, cohort: Cohort) -> tuple["Method | None", str | None]:
+    def for_study(self, cohort: Cohort) -> tuple[Method | None, str | None]:
         """A form cheap enough to be fitted many times on this cohort, or None, and a reason."""
         return self, None
 
@@ -147,11 +161,14 @@ class Method(ABC):
         *,
         threads: int | None = None,
         inference: bool = True,
+        prepare: bool = True,
         executor: Executor | None = None,
     ) -> Model:
         """Learns from people with a known outcome. `inference=False` skips p- and q-values."""
+        require_cohort(cohort)
+        cohort = prepared(cohort, prepare=prepare, threads=threads)
         training = Training.of(cohort, threads, inference, executor)
-        return training.model(self, self._fit(training))
+        return training.model(self, training.run(self))
 
 
 def _described(value: Any) -> Any:

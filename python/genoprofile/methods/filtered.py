@@ -6,14 +6,14 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from genoprofile import checks
-from genoprofile.analysis import hardy_weinberg
-from genoprofile.analysis.common import p_values
-from genoprofile.analysis.missingness import differential_missingness
-from genoprofile.cohort import Cohort
-from genoprofile.display import counted
+from genoprofile.data import Cohort
 from genoprofile.errors import InputError
 from genoprofile.methods.base import Fitted, Method, Training
+from genoprofile.quality import hardy_weinberg
+from genoprofile.quality.missingness import differential_missingness
+from genoprofile.runtime import checks
+from genoprofile.runtime.display import counted
+from genoprofile.stats.tails import p_values
 
 
 @dataclass(frozen=True)

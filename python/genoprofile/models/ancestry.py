@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import polars as pl
 
-from genoprofile.analysis.projection import Projection
-from genoprofile.cohort import Cohort
+from genoprofile.data import Cohort
 from genoprofile.errors import InputError
+from genoprofile.structure.projection import Projection
 
 
 def covariate_names(projection: Projection | None) -> list[str]:

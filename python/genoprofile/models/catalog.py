@@ -9,18 +9,19 @@ import polars as pl
 from numpy.typing import NDArray
 
 from genoprofile import _core
-from genoprofile.cohort import Cohort, cells
-from genoprofile.cohort.genotypes import allele_frequencies
-from genoprofile.cohort.tables import tidy_variants
-from genoprofile.display import counted
+from genoprofile.data import Cohort
+from genoprofile.data.columns import tidy_variants
+from genoprofile.data.genotypes import allele_frequencies
 from genoprofile.errors import InputError, examples, warn
-from genoprofile.files import PathLike, replacing
-from genoprofile.forks import refuse_fork
-from genoprofile.io.tables import is_path, parse_table, read_lines
+from genoprofile.io.tables import cells
+from genoprofile.io.tables.reader import is_path, parse_table, read_lines
 from genoprofile.matching import match
 from genoprofile.matching.strand import FEWEST_CALLS
 from genoprofile.models.linear import LinearScorer, additive
 from genoprofile.models.model import Model
+from genoprofile.runtime.display import counted
+from genoprofile.runtime.files import PathLike, replacing
+from genoprofile.runtime.forks import refuse_fork
 
 DOSAGE_WEIGHTS = [f"dosage_{copies}_weight" for copies in range(3)]
 _HEADER = r"(?i)^[^#]*(effect[_ .]?allele|\bA1\b)"

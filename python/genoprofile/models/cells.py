@@ -8,10 +8,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from genoprofile.analysis.cells import MAX_ORDER, cell_index, cell_sums
-from genoprofile.cohort import Genotypes
-from genoprofile.logistic import sigmoid, weighted_sum
+from genoprofile.association.cells import MAX_ORDER, cell_index, cell_sums
+from genoprofile.data import Genotypes
 from genoprofile.models.scorer import Record, Scorer, Scores, expect
+from genoprofile.stats.regression import sigmoid, weighted_sum
 
 MISSING = 3
 # Keeps the log odds finite where covariates alone all but settle the outcome.

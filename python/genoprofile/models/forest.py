@@ -8,8 +8,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from genoprofile import _core
-from genoprofile.cohort import Genotypes, Source
-from genoprofile.covariates import widest_gap
+from genoprofile.data import Genotypes, Source
+from genoprofile.data.covariates import widest_gap
 from genoprofile.models.scorer import Record, Scorer, Scores, expect
 from genoprofile.runtime import Task
 
@@ -44,7 +44,7 @@ def covariate_levels(
 @dataclass(frozen=True, eq=False)
 class ForestScorer(Scorer):
     kind: ClassVar[str] = "forest"
-    trees: "Trees"
+    trees: Trees
     fills: NDArray[np.uint8]  # each variant's commonest count in training
     cuts: NDArray[np.float64]
 

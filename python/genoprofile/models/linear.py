@@ -8,13 +8,13 @@ import polars as pl
 from numpy.typing import NDArray
 
 from genoprofile import _core
-from genoprofile.cohort import Genotypes
-from genoprofile.cohort.genotypes import ABSENT
-from genoprofile.display import counted
+from genoprofile.data import Genotypes
+from genoprofile.data.genotypes import ABSENT
 from genoprofile.errors import warn
-from genoprofile.logistic import sigmoid, weighted_sum
 from genoprofile.models.scorer import Record, Scorer, Scores, expect
 from genoprofile.runtime import Task
+from genoprofile.runtime.display import counted
+from genoprofile.stats.regression import sigmoid, weighted_sum
 
 CALLS = ["zero", "one", "two", "missing"]
 

@@ -10,21 +10,20 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from genoprofile import checks
-from genoprofile.analysis.projection import Projection
-from genoprofile.cohort import Cohort
-from genoprofile.cohort.tables import ID_COLUMNS, VARIANT_COLUMNS
-from genoprofile.covariates import TERM_SCHEMA, CovariateCoding
-from genoprofile.display import Summarized, counted
+from genoprofile.data import Cohort
+from genoprofile.data.columns import ID_COLUMNS, VARIANT_COLUMNS
+from genoprofile.data.covariates import TERM_SCHEMA, CovariateCoding
 from genoprofile.errors import InputError
-from genoprofile.files import PathLike, check_target, replacing
-from genoprofile.forks import refuse_fork
 from genoprofile.matching import MIN_COVERAGE, Match, match
 from genoprofile.models import ancestry
 from genoprofile.models.archive import NewerFormatError, read_archive, write_archive
 from genoprofile.models.roster import Roster
 from genoprofile.models.scorer import LARGEST, Record, Scorer, expect, load_scorer
-from genoprofile.runtime import thread_count
+from genoprofile.runtime import checks, thread_count
+from genoprofile.runtime.display import Summarized, counted
+from genoprofile.runtime.files import PathLike, check_target, replacing
+from genoprofile.runtime.forks import refuse_fork
+from genoprofile.structure.projection import Projection
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -142,7 +141,7 @@ class Model(Summarized):
         """The baseline to beat: a logistic model of the covariates alone, fitted in training."""
         return self.coding.score(self.design(cohort, min_coverage=min_coverage, threads=threads))
 
-    def plot(self, chart: int = 0) -> "Figure":
+    def plot(self, chart: int = 0) -> Figure:
         """One of the method's `charts`, or the leading variants if it has none."""
         from genoprofile.plots import basic
 

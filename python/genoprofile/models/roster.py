@@ -10,9 +10,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from genoprofile import _core
-from genoprofile.cohort import Cohort, Genotypes
-from genoprofile.cohort.genotypes import allele_frequencies
-from genoprofile.cohort.tables import VARIANT_COLUMNS
+from genoprofile.data import Cohort, Genotypes
+from genoprofile.data.columns import VARIANT_COLUMNS
+from genoprofile.data.genotypes import allele_frequencies
 from genoprofile.errors import InputError, examples
 from genoprofile.matching import match
 from genoprofile.models.scorer import Record, expect
@@ -111,7 +111,7 @@ def _hashes(
 ) -> NDArray[np.uint64]:
     """For each person: a bucket, two words of the ID's mask, and two of the genotypes' signs."""
     ids, frequencies = cohort.samples["sample_id"].to_list(), panel["frequency"].to_list()
-    return _core.metrics.sketches(Task("Hashing", threads), genotypes.view, frequencies, ids, salt)
+    return _core.sketch.sketches(Task("Hashing", threads), genotypes.view, frequencies, ids, salt)
 
 
 def _distances(left: NDArray[np.uint64], right: NDArray[np.uint64]) -> NDArray[np.uint8]:

@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from genoprofile.cohort import Genotypes
-from genoprofile.cohort.tables import VARIANT_SCHEMA
+from genoprofile.data import Genotypes
+from genoprofile.data.columns import VARIANT_SCHEMA
 
 # Far above any real value, and low enough that no sum of products overflows.
 LARGEST = 1e100
@@ -30,7 +30,7 @@ class Record:
     kind: str
     values: dict[str, Any] = field(default_factory=dict)
     tables: dict[str, pl.DataFrame] = field(default_factory=dict)
-    parts: dict[str, "Record"] = field(default_factory=dict)
+    parts: dict[str, Record] = field(default_factory=dict)
 
     def numbers(self, table: str, column: str, length: int | None = None) -> NDArray[np.float64]:
         """A column that must be finite, and of this length."""

@@ -5,7 +5,7 @@ from concurrent.futures import Executor
 from typing import TypeVar
 
 from genoprofile.errors import InputError
-from genoprofile.forks import fork_error
+from genoprofile.runtime.forks import fork_error
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -22,9 +22,9 @@ def check_executor(executor: Executor | None) -> None:
         raise fork_error()
 
 
-def map_in_order(
+def map_in_order[T, R](
     function: Callable[[T], R], items: Sequence[T], executor: Executor | None
-) -> Generator[R, None, None]:
+) -> Generator[R]:
     """Yields results in the items' order. Closing it early cancels what has not begun."""
     if executor is None:
         yield from map(function, items)

@@ -5,9 +5,9 @@ import sys
 from functools import cache
 from pathlib import Path
 
-from genoprofile import checks
 from genoprofile.errors import ResourceError
-from genoprofile.forks import refuse_fork
+from genoprofile.runtime import checks
+from genoprofile.runtime.forks import refuse_fork
 
 MAX_THREADS = 1024
 
@@ -16,7 +16,7 @@ def _group_limit(name: str) -> list[int]:
     """The numbers in one file of this container's control group; none if it sets no limit."""
     try:
         return [int(word) for word in Path("/sys/fs/cgroup", name).read_text().split()]
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return []
 
 

@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 
 @cache
-def _bars() -> "Progress":
+def _bars() -> Progress:
     from rich.console import Console
     from rich.progress import Progress
 
@@ -51,7 +51,7 @@ class Task:
                 _bars().stop()
 
 
-def track(items: Iterable[T], total: int, label: str) -> Iterator[T]:
+def track[T](items: Iterable[T], total: int, label: str) -> Iterator[T]:
     """Shows the progress of a Python loop."""
     task = Task(label)
     try:

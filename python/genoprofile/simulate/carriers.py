@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from genoprofile import checks
-from genoprofile.cohort import Cohort
+from genoprofile.data import Cohort
 from genoprofile.errors import InputError
+from genoprofile.runtime import checks
 from genoprofile.simulate.common import Floats, Rows, generator, is_several, numbers, rounded_down
 from genoprofile.simulate.disease import Cause, Disease, check_prevalence
 from genoprofile.simulate.groups import Grouping, truth_tables
@@ -37,7 +37,7 @@ def haplotype(
     that their genotypes allow.
     """
     # The other diseases should not wait for the modules that this one brings in.
-    from genoprofile.analysis.haplotypes import Phasing
+    from genoprofile.association.haplotypes import Phasing
 
     if risks is None:
         ratio, prevalence = (

@@ -5,19 +5,19 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from decimal import ROUND_DOWN, Context
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from genoprofile import checks
-from genoprofile.cohort import Cohort
+from genoprofile.data import Cohort
 from genoprofile.errors import InputError
+from genoprofile.runtime import checks
 
-Floats: TypeAlias = NDArray[np.float64]
-Rows: TypeAlias = NDArray[np.int64]
-Numbers: TypeAlias = float | Sequence[float] | Floats
+type Floats = NDArray[np.float64]
+type Rows = NDArray[np.int64]
+type Numbers = float | Sequence[float] | Floats
 
 
 def derived_seed(seed: int, *purpose: str | int) -> int:

@@ -5,10 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from genoprofile import checks
-from genoprofile.cohort import Cohort
-from genoprofile.cohort.genotypes import Genotypes, Source
-from genoprofile.runtime import Task
+from genoprofile.data import Cohort
+from genoprofile.data.genotypes import Genotypes, Source
+from genoprofile.runtime import Task, checks
 from genoprofile.simulate.common import generator, require_cohort
 from genoprofile.simulate.genome import require_room
 from genoprofile.simulate.population import rows_named

@@ -7,12 +7,11 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 import polars as pl
 
-from genoprofile import checks
-from genoprofile.cohort import Cohort
-from genoprofile.cohort.tables import VARIANT_COLUMNS
-from genoprofile.display import Summarized, counted
+from genoprofile.data import Cohort
+from genoprofile.data.columns import VARIANT_COLUMNS
 from genoprofile.errors import InputError
-from genoprofile.runtime import thread_count
+from genoprofile.runtime import checks, thread_count
+from genoprofile.runtime.display import Summarized, counted
 from genoprofile.simulate.common import Floats, Rows, derived_seed, generator, with_columns
 from genoprofile.simulate.population import Endless, Population
 from genoprofile.simulate.truth import Carriers, RiskModel, Spread, Term
@@ -162,9 +161,9 @@ class Disease(Summarized):
             self._handed_out[request] = np.sort(np.concatenate(chosen))
         return self._handed_out[request]
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Figure:
         """The ROC curve of the true risk in `cohort`, which no model can beat but by luck."""
-        from genoprofile.metrics import roc_curve
+        from genoprofile.outcomes.roc import roc_curve
         from genoprofile.plots import basic
 
         curve = roc_curve(self.risk, self.cohort.labelled()[1])

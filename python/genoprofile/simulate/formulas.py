@@ -2,8 +2,8 @@
 
 import math
 
-from genoprofile import checks
 from genoprofile.errors import InputError
+from genoprofile.runtime import checks
 from genoprofile.simulate.common import rounded_down
 
 

@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from genoprofile import _core, checks
-from genoprofile.cohort.genotypes import Genotypes, Source
-from genoprofile.cohort.tables import SAMPLE_SCHEMA, completed, numbered
-from genoprofile.runtime import Task, require_memory
+from genoprofile import _core
+from genoprofile.data.columns import SAMPLE_SCHEMA, completed, numbered
+from genoprofile.data.genotypes import Genotypes, Source
+from genoprofile.runtime import Task, checks, require_memory
 from genoprofile.simulate.common import Floats, Rows, generator
 
 

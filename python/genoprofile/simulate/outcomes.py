@@ -3,11 +3,11 @@
 import numpy as np
 import polars as pl
 
-from genoprofile import checks
-from genoprofile.cohort import Cohort
+from genoprofile.data import Cohort
 from genoprofile.errors import InputError
-from genoprofile.logistic import sigmoid
+from genoprofile.runtime import checks
 from genoprofile.simulate.common import Floats, generator, require_cohort, solve, with_columns
+from genoprofile.stats.regression import sigmoid
 
 
 def continuous(cohort: Cohort, *, shift: float = 1.0, sd: float = 1.0, seed: int = 0) -> Cohort:

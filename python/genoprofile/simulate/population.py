@@ -4,17 +4,17 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from genoprofile import _core, checks
-from genoprofile.cohort.cohort import Cohort
-from genoprofile.cohort.genotypes import Genotypes, Source
+from genoprofile import _core
+from genoprofile.data.cohort import Cohort
+from genoprofile.data.genotypes import Genotypes, Source
 from genoprofile.errors import InputError, examples
-from genoprofile.runtime import Task, thread_count
+from genoprofile.runtime import Task, checks, thread_count
 from genoprofile.simulate.common import (
     Numbers,
     Rows,
@@ -28,7 +28,7 @@ from genoprofile.simulate.genome import GeneratedSource, People, require_room
 from genoprofile.simulate.sources import MAX_POPULATIONS
 from genoprofile.simulate.truth import Carriers, RiskModel
 
-Causal: TypeAlias = int | Sequence[str] | pl.Series
+type Causal = int | Sequence[str] | pl.Series
 
 # The reference people of a generated source: 1,000 past a threshold, as far as the work allows.
 REFERENCE_PEOPLE = 2**17
@@ -47,7 +47,7 @@ class Population(ABC):
     threads: int
 
     @staticmethod
-    def of(cohort: Cohort, seed: int, threads: int | None) -> "Population":
+    def of(cohort: Cohort, seed: int, threads: int | None) -> Population:
         require_cohort(cohort)
         checks.seed(seed)
         view, source = cohort.genotypes, cohort.genotypes.sources[0]

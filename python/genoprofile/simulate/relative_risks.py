@@ -7,9 +7,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from genoprofile import checks
-from genoprofile.cohort import Cohort
+from genoprofile.data import Cohort
 from genoprofile.errors import InputError
+from genoprofile.runtime import checks
 from genoprofile.simulate.common import (
     Floats,
     Numbers,

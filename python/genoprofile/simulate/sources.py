@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from genoprofile import checks
-from genoprofile.cohort import Cohort, Genotypes
-from genoprofile.cohort.tables import numbered
+from genoprofile.data import Cohort, Genotypes
+from genoprofile.data.columns import numbered
 from genoprofile.errors import InputError
-from genoprofile.logistic import sigmoid
+from genoprofile.runtime import checks
 from genoprofile.simulate.common import (
     Floats,
     Numbers,
@@ -22,6 +21,7 @@ from genoprofile.simulate.common import (
     numbers,
 )
 from genoprofile.simulate.genome import GeneratedSource, Genome, require_room
+from genoprofile.stats.regression import sigmoid
 
 MAX_POPULATIONS = 100
 MAX_BLOCK = 10_000

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from genoprofile import checks
-from genoprofile.cohort import Cohort
+from genoprofile.data import Cohort
 from genoprofile.errors import InputError
+from genoprofile.runtime import checks
 from genoprofile.simulate.common import Floats, Numbers, generator, is_several, numbers
 from genoprofile.simulate.disease import Cause, Disease, check_prevalence
 from genoprofile.simulate.population import Causal, Population

@@ -3,18 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self, TypeAlias
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from genoprofile import _core
-from genoprofile.cohort import Genotypes
+from genoprofile.data import Genotypes
 from genoprofile.runtime import Task
 from genoprofile.simulate.common import Floats, Rows, solve
 
 # Places among the causal variants, and a value for each of their genotypes in the order of `cells`.
-Term: TypeAlias = tuple[list[int], list[float]]
+type Term = tuple[list[int], list[float]]
 
 LEVELS = 4096
 

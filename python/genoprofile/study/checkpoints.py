@@ -12,11 +12,11 @@ import polars as pl
 from numpy.typing import NDArray
 
 from genoprofile import _core
-from genoprofile.cohort import Cohort
-from genoprofile.files import replacing
+from genoprofile.data import Cohort
 from genoprofile.methods.base import Method
 from genoprofile.models.archive import read_archive, write_archive
 from genoprofile.runtime import Task
+from genoprofile.runtime.files import replacing
 from genoprofile.study.members import Member
 
 SUFFIX = ".fit"
@@ -39,7 +39,7 @@ class Checkpoints:
         try:
             with self._path(method, is_left_out, how).open("rb") as file:
                 member = Member.from_record(read_archive(file))
-        except (OSError, BadZipFile):
+        except OSError, BadZipFile:
             return None
         self.reused += 1
         return member

@@ -4,16 +4,16 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from genoprofile import checks
-from genoprofile.cohort import Cohort
+from genoprofile.data import Cohort
 from genoprofile.errors import InputError
-from genoprofile.methods.aucrf import AUCRF
 from genoprofile.methods.base import Method
-from genoprofile.methods.clump_threshold import ClumpThreshold
-from genoprofile.methods.forest import RandomForest
-from genoprofile.methods.optimal_auc import OptimalAUC
-from genoprofile.methods.penalized import PenalizedRegression
-from genoprofile.methods.sparse import GeneRaVE, HyperLasso
+from genoprofile.methods.epistasis.optimal_auc import OptimalAUC
+from genoprofile.methods.forest.aucrf import AUCRF
+from genoprofile.methods.forest.random_forest import RandomForest
+from genoprofile.methods.penalized.elastic_net import PenalizedRegression
+from genoprofile.methods.penalized.sparse import GeneRaVE, HyperLasso
+from genoprofile.methods.polygenic.clump_threshold import ClumpThreshold
+from genoprofile.runtime import checks
 from genoprofile.study.stack import MAX_MEMBERS, distinct_names
 
 NAMED: dict[str, Method] = {

@@ -5,18 +5,17 @@ from concurrent.futures import Executor
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from genoprofile.cohort import Cohort
+from genoprofile.data import Cohort
 from genoprofile.methods.base import Method
 from genoprofile.runtime import map_in_order, track
 from genoprofile.study.checkpoints import Checkpoints
 from genoprofile.study.members import Member, fit_member
 
-LeftOut: TypeAlias = frozenset[int]
+type LeftOut = frozenset[int]
 
 
 @dataclass(frozen=True, eq=False)

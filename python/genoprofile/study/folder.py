@@ -8,7 +8,8 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from genoprofile.errors import InputError, ResourceError
-from genoprofile.files import check_target, write_table
+from genoprofile.io.tables.writer import write_table
+from genoprofile.runtime.files import check_target
 
 if TYPE_CHECKING:
     from genoprofile.study.results import Study
@@ -44,8 +45,8 @@ def prepare(folder: Path, *, overwrite: bool, inputs: Iterable[Path]) -> None:
         pass
 
 
-def write(study: "Study", folder: Path, *, overwrite: bool) -> None:
-    from genoprofile.report import render
+def write(study: Study, folder: Path, *, overwrite: bool) -> None:
+    from genoprofile.study.report import render
 
     prepare(folder, overwrite=overwrite, inputs=study.given.inputs)
     with _scratch(folder) as scratch:

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from genoprofile.cohort import Cohort, Genotypes, Source
+from genoprofile.data import Cohort, Genotypes, Source
 from genoprofile.errors import caught_warnings
 from genoprofile.methods.base import Fitted, Method, Training
 from genoprofile.models.model import Model

@@ -8,14 +8,14 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from genoprofile.cohort import Cohort
-from genoprofile.cohort.tables import ID_COLUMNS
-from genoprofile.logistic import sigmoid
+from genoprofile.data import Cohort
+from genoprofile.data.columns import ID_COLUMNS
+from genoprofile.evaluation.validation import Performance, selection_frequencies
 from genoprofile.methods.base import Fitted
-from genoprofile.study.blending import Blend
+from genoprofile.stats.regression import sigmoid
 from genoprofile.study.crossfit import CrossFit, LeftOut
 from genoprofile.study.members import Member
-from genoprofile.validation import Performance, selection_frequencies
+from genoprofile.study.stacking import Blend
 
 
 def nested_sets(folds: int) -> list[LeftOut]:

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from genoprofile import checks, metrics
-from genoprofile.cohort import Cohort
-from genoprofile.display import Summarized, counted
+from genoprofile.data import Cohort
 from genoprofile.errors import InputError
 from genoprofile.methods.base import Method
-from genoprofile.runtime import map_in_order, thread_count, track
+from genoprofile.outcomes import roc as metrics
+from genoprofile.runtime import checks, map_in_order, thread_count, track
+from genoprofile.runtime.display import Summarized, counted
 from genoprofile.simulate import Disease
 from genoprofile.simulate.common import derived_seed, each, is_several
 
@@ -33,7 +33,7 @@ class Power(Summarized):
     table: pl.DataFrame
     replicates: pl.DataFrame
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Figure:
         from genoprofile.plots.power import power_curves
 
         return power_curves(self.table)

@@ -6,17 +6,17 @@ from functools import partial
 
 import numpy as np
 
-from genoprofile import checks
-from genoprofile.analysis.common import on
-from genoprofile.analysis.projection import Projection
-from genoprofile.analysis.qc import QualityControl, qc
-from genoprofile.cohort import Cohort
-from genoprofile.cohort.phenotypes import LARGEST_FAMILY
-from genoprofile.display import counted
+from genoprofile.data import Cohort
+from genoprofile.data.ploidy import on
 from genoprofile.errors import InputError, warn
+from genoprofile.io.tables.phenotypes import LARGEST_FAMILY
 from genoprofile.methods.base import Method, Training
 from genoprofile.methods.filtered import Filtered
 from genoprofile.models.ancestry import with_components
+from genoprofile.quality.qc import QualityControl, qc
+from genoprofile.runtime import checks
+from genoprofile.runtime.display import counted
+from genoprofile.structure.projection import Projection
 
 # With more than this share of unknown sex, X and Y would still tell the model who is male.
 MOST_UNKNOWN_SEX = 0.02

@@ -9,18 +9,17 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from genoprofile import checks
-from genoprofile.analysis.association import associate
-from genoprofile.analysis.common import require_cohort
-from genoprofile.analysis.interactions import interactions
-from genoprofile.analysis.qc import QualityControl
-from genoprofile.cohort import Cohort
+from genoprofile.association.interactions import interactions
+from genoprofile.association.single import associate
+from genoprofile.data import Cohort
+from genoprofile.data.cohort import require_cohort
 from genoprofile.errors import InputError, caught_warnings, warn
-from genoprofile.files import PathLike
-from genoprofile.folds import assign_folds
 from genoprofile.methods.base import Method, Training
 from genoprofile.models.model import Model
-from genoprofile.runtime import check_executor, thread_count, track
+from genoprofile.outcomes.folds import assign_folds
+from genoprofile.quality.qc import QualityControl
+from genoprofile.runtime import check_executor, checks, thread_count, track
+from genoprofile.runtime.files import PathLike
 from genoprofile.study import folder
 from genoprofile.study.checkpoints import Checkpoints
 from genoprofile.study.choice import affordable, chosen_methods
@@ -77,7 +76,7 @@ def profile(
             tested = unrelated.filter_variants(~filtered(stack).failing(training))
         association = associate(tested, "score", threads=threads)
 
-        fold = assign_folds(training.is_case, known.groups, folds, seed=seed)
+        fold = assign_folds(training.outcome, known.groups, folds, seed=seed)
         saved = None if out is None else Checkpoints(Path(out, folder.FOLDS), known, threads)
         fits = cross_fit(
             list(named.values()), known, fold, nested_sets(folds),

@@ -10,15 +10,15 @@ import numpy as np
 import polars as pl
 
 from genoprofile import _core
-from genoprofile.analysis.qc import QualityControl
-from genoprofile.cohort import Cohort
-from genoprofile.display import Summarized
-from genoprofile.files import PathLike
-from genoprofile.logistic import sigmoid
+from genoprofile.data import Cohort
+from genoprofile.evaluation.validation import Performance
 from genoprofile.models.model import Model
-from genoprofile.report.words import answer
+from genoprofile.quality.qc import QualityControl
+from genoprofile.runtime.display import Summarized
+from genoprofile.runtime.files import PathLike
+from genoprofile.stats.regression import sigmoid
 from genoprofile.study import folder
-from genoprofile.validation import Performance
+from genoprofile.study.report.words import answer
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -220,7 +220,7 @@ class Study(Summarized):
         """Writes report.html, best.model, summary.json and the tables into a folder."""
         folder.write(self, Path(out), overwrite=overwrite)
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Figure:
         """The comparison of methods."""
         from genoprofile.plots import performance
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field, fields, replace
 
 import numpy as np
 
-from genoprofile import checks
-from genoprofile.cohort import Cohort
+from genoprofile.data import Cohort
 from genoprofile.errors import InputError
 from genoprofile.methods.base import Fitted, Method, Training
-from genoprofile.study.blending import Blend
+from genoprofile.runtime import checks
 from genoprofile.study.crossfit import cross_fit
 from genoprofile.study.members import fit_member
+from genoprofile.study.stacking import Blend
 
 MAX_MEMBERS, MAX_FOLDS = 50, 20
 UNNAMED = ("seed", "method", "methods")  # options that are no help in a name

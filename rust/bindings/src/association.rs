@@ -3,7 +3,8 @@ pub mod association {
     use genoprofile_core::Error;
     use genoprofile_core::association::estimate::{Estimate, Inheritance, Table};
     use genoprofile_core::association::regression::{self, Null, Test};
-    use genoprofile_core::association::{chi_square, exact, haplotypes, tables, thresholds};
+    use genoprofile_core::association::{exact, haplotypes, tables, thresholds};
+    use genoprofile_core::stats::chi_square;
     use numpy::{IntoPyArray, PyReadonlyArray1, PyReadonlyArray2, PyReadonlyArray3};
     use pyo3::prelude::*;
 

@@ -1,6 +1,6 @@
 #[pyo3::pymodule]
 pub mod epistasis {
-    use genoprofile_core::epistasis::{self as core, Criterion, Hit, Set, Test};
+    use genoprofile_core::methods::epistasis::{self as core, Criterion, Hit, Set, Test};
     use numpy::{IntoPyArray, PyReadonlyArray1, PyReadonlyArray2};
     use pyo3::prelude::*;
 

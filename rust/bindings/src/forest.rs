@@ -1,6 +1,6 @@
 #[pyo3::pymodule]
 pub mod forest {
-    use genoprofile_core::forest::{
+    use genoprofile_core::methods::forest::{
         self as core, Features, Importance, Node, Options, People, Tree,
     };
     use numpy::{IntoPyArray, PyReadonlyArray1};

@@ -3,20 +3,20 @@ pub mod genotypes {
     use std::path::PathBuf;
     use std::sync::Arc;
 
+    use genoprofile_core::genotypes::kernels::counts::count_view;
+    use genoprofile_core::genotypes::kernels::moments::moments;
     use genoprofile_core::genotypes::{self as core, SampleMask, VariantRef};
-    use genoprofile_core::kernels::counts::count_view;
     use numpy::{IntoPyArray, PyReadonlyArray1, PyReadonlyArray2};
     use pyo3::prelude::*;
-    use pyo3::types::PyBytes;
 
     use crate::arrays::{Matrix, Vector, matrix};
     use crate::job::{Task, python_error, run};
 
     #[pyclass(frozen)]
-    pub struct Source(pub Arc<core::Source>);
+    pub struct Source(pub Arc<dyn core::Store>);
 
-    impl From<core::Source> for Source {
-        fn from(source: core::Source) -> Self {
+    impl<S: core::Store + 'static> From<S> for Source {
+        fn from(source: S) -> Self {
             Self(Arc::new(source))
         }
     }
@@ -25,12 +25,12 @@ pub mod genotypes {
     impl Source {
         #[staticmethod]
         fn map(path: PathBuf, samples: usize, variants: usize) -> PyResult<Self> {
-            core::Source::map(&path, samples, variants).map(Self::from).map_err(python_error)
+            core::PackedStore::map(&path, samples, variants).map(Self::from).map_err(python_error)
         }
 
         #[staticmethod]
         fn from_rows(rows: &[u8], samples: usize, variants: usize) -> PyResult<Self> {
-            core::Source::from_rows(rows.to_vec(), samples, variants)
+            core::PackedStore::from_rows(rows.to_vec(), samples, variants)
                 .map(Self::from)
                 .map_err(python_error)
         }
@@ -45,8 +45,17 @@ pub mod genotypes {
             self.0.variants()
         }
 
-        fn rows<'py>(&self, py: Python<'py>) -> Bound<'py, PyBytes> {
-            PyBytes::new(py, self.0.rows())
+        /// From a C-ordered matrix of variants x samples.
+        #[staticmethod]
+        fn from_dosages(dosages: PyReadonlyArray2<'_, f32>) -> PyResult<Self> {
+            let (variants, samples) = dosages.as_array().dim();
+            let store = core::DosageStore::new(dosages.as_slice()?, samples, variants);
+            store.map(Self::from).map_err(python_error)
+        }
+
+        #[getter]
+        fn has_dosages(&self) -> bool {
+            self.0.has_dosages()
         }
     }
 
@@ -88,6 +97,16 @@ pub mod genotypes {
         fn to_counts<'py>(&self, task: &Task<'py>) -> PyResult<Matrix<'py, i8>> {
             let counts = run(task, |job| self.0.to_counts(job))?;
             Ok(matrix(task.py(), counts, [self.0.variants(), self.0.samples()]))
+        }
+
+        fn to_dosages<'py>(&self, task: &Task<'py>) -> PyResult<Matrix<'py, f32>> {
+            let dosages = run(task, |job| self.0.to_dosages(job))?;
+            Ok(matrix(task.py(), dosages, [self.0.variants(), self.0.samples()]))
+        }
+
+        fn moments<'py>(&self, task: &Task<'py>) -> PyResult<Matrix<'py, f64>> {
+            let sums = run(task, |job| moments(&self.0, job))?;
+            Ok(matrix(task.py(), sums.into_flattened(), [self.0.variants(), 3]))
         }
 
         fn to_bed_rows<'py>(&self, task: &Task<'py>) -> PyResult<Vector<'py, u8>> {

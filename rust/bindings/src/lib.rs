@@ -9,11 +9,14 @@ mod forest;
 mod formats;
 mod genotypes;
 mod job;
-mod logistic;
-mod metrics;
+mod mixed;
 mod penalized;
+mod polygenic;
 mod scoring;
 mod simulate;
+mod sketch;
+mod stats;
+mod stores;
 mod structure;
 
 #[pyo3::pymodule]
@@ -21,8 +24,9 @@ mod _core {
     #[pymodule_export]
     use super::{
         association::association, epistasis::epistasis, forest::forest, formats::formats,
-        genotypes::genotypes, logistic::logistic, metrics::metrics, penalized::penalized,
-        scoring::scoring, simulate::simulate, structure::structure,
+        genotypes::genotypes, mixed::mixed, penalized::penalized, polygenic::polygenic,
+        scoring::scoring, simulate::simulate, sketch::sketch, stats::stats, stores::stores,
+        structure::structure,
     };
 
     #[pymodule_export]
@@ -31,6 +35,6 @@ mod _core {
     /// The name of the vector instructions in use.
     #[pyo3::pyfunction]
     fn simd_level() -> &'static str {
-        genoprofile_core::simd::CHOSEN.0
+        genoprofile_core::base::simd::CHOSEN.0
     }
 }

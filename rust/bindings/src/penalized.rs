@@ -1,8 +1,8 @@
 #[pyo3::pymodule]
 pub mod penalized {
     use genoprofile_core::Result;
-    use genoprofile_core::penalized::priors::Prior as CorePrior;
-    use genoprofile_core::penalized::{self as core, Coding, modes, path};
+    use genoprofile_core::methods::penalized::priors::Prior as CorePrior;
+    use genoprofile_core::methods::penalized::{self as core, Coding, modes, path};
     use numpy::{IntoPyArray, PyReadonlyArray1, PyReadonlyArray2};
     use pyo3::prelude::*;
 

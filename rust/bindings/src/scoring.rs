@@ -1,6 +1,6 @@
 #[pyo3::pymodule]
 pub mod scoring {
-    use genoprofile_core::scoring as core;
+    use genoprofile_core::genotypes::kernels::scoring as core;
     use numpy::{IntoPyArray, PyReadonlyArray2};
     use pyo3::prelude::*;
 

@@ -1,7 +1,7 @@
 #[pyo3::pymodule]
 pub mod structure {
-    use genoprofile_core::kernels::cross_product::Columns;
-    use genoprofile_core::kernels::product::centred_product;
+    use genoprofile_core::genotypes::kernels::cross_product::Columns;
+    use genoprofile_core::genotypes::kernels::product::centred_product;
     use genoprofile_core::structure::ld::{self, Measure};
     use genoprofile_core::structure::{kinship, survey as core_survey};
     use numpy::{IntoPyArray, PyReadonlyArray1, PyReadonlyArray2};

@@ -2,24 +2,13 @@
 //! gives one result at any thread count.
 
 pub mod association;
-pub mod epistasis;
-pub mod error;
-mod exchange;
-pub mod forest;
+pub mod base;
 pub mod formats;
 pub mod genotypes;
-pub mod job;
-pub mod kernels;
-pub mod logistic;
-pub mod memory;
-pub mod metrics;
-pub mod penalized;
-pub mod random;
-pub mod scoring;
-pub mod simd;
+pub mod methods;
 pub mod simulate;
-pub mod sketch;
+pub mod stats;
 pub mod structure;
 
-pub use error::{Error, Result};
-pub use job::Job;
+pub use base::error::{Error, Result};
+pub use base::job::Job;

@@ -1,7 +1,7 @@
 //! What a test of one variant looks at, and what it finds.
 
-use super::chi_square::neg_log10_p;
-use crate::kernels::counts::GenotypeCounts;
+use crate::genotypes::kernels::counts::GenotypeCounts;
+use crate::stats::chi_square::neg_log10_p;
 
 /// The genotype counts of the controls, and of the cases.
 pub type Table = [GenotypeCounts; 2];

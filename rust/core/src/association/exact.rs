@@ -4,7 +4,7 @@
 use std::f64::consts::{LN_2, LN_10};
 
 use super::tables::each;
-use crate::kernels::counts::GenotypeCounts;
+use crate::genotypes::kernels::counts::GenotypeCounts;
 use crate::{Job, Result};
 
 const NEGLIGIBLE: f64 = 1e-13;

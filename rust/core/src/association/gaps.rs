@@ -2,9 +2,9 @@
 
 use fearless_simd::{f32x16, prelude::*};
 
+use crate::base::simd::prefetch;
 use crate::genotypes::Calls;
-use crate::logistic::Cholesky;
-use crate::simd::prefetch;
+use crate::stats::cholesky::Cholesky;
 use crate::vectorized;
 
 const LANES: usize = 16;

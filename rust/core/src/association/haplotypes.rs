@@ -6,8 +6,8 @@ use std::collections::BTreeMap;
 use rand::RngExt;
 use rayon::prelude::*;
 
+use crate::base::random::stream;
 use crate::genotypes::View;
-use crate::random::stream;
 use crate::{Job, Result, require};
 
 pub const MOST_VARIANTS: usize = 20;

@@ -1,6 +1,5 @@
 //! Tests of single variants, and haplotypes of a few.
 
-pub mod chi_square;
 pub mod estimate;
 pub mod exact;
 mod gaps;

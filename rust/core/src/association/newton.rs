@@ -5,8 +5,9 @@ use bytemuck::{Pod, Zeroable, cast_slice};
 use fearless_simd::prelude::*;
 
 use super::estimate::Terms;
+use crate::base::memory;
 use crate::genotypes::{Calls, Line, SampleMask};
-use crate::{Result, memory, vectorized};
+use crate::{Result, vectorized};
 
 /// The side of a square of the information that fits the registers of any processor.
 const SIDE: usize = 3;

@@ -7,9 +7,11 @@
 use super::estimate::{Estimate, Inheritance, Symmetric, Table, Terms, dot};
 use super::gaps::Gaps;
 use super::newton::Design;
+use crate::genotypes::kernels::cross_product::{Columns, Detail, Sums};
 use crate::genotypes::{Calls, View};
-use crate::kernels::cross_product::{Columns, Detail, Sums};
-use crate::logistic::{Cholesky, Problem, sigmoid};
+use crate::stats::cholesky::Cholesky;
+use crate::stats::family::{Binomial, sigmoid};
+use crate::stats::regression::Problem;
 use crate::{Job, Result, require};
 
 const DIGITS: usize = 4;
@@ -242,14 +244,15 @@ impl<'a> Scan<'a> {
         let (mut start, mut ridge) =
             (self.null.coefficients.to_vec(), vec![RIDGE; self.null.columns.len()]);
         ridge.resize(columns.len(), 0.0);
-        let full = Problem { columns: &columns, is_case: &is_case, ridge: &ridge, firth };
+        let family = Binomial::new(&is_case);
+        let full = Problem { ridge: &ridge, firth, ..Problem::new(&family, &columns) };
         if self.test == Test::Wald {
             start.resize(columns.len(), 0.0);
-            let fit = full.fit_from(start, None).filter(|fit| fit.converged)?;
+            let fit = full.fit_from(start).filter(|fit| fit.converged)?;
             return Some(terms.of_fit(&fit.coefficients, &fit.covariance, firth));
         }
         let null = Problem { columns: &columns[..start.len()], ..full };
-        let mut refitted = null.fit_from(start, None)?.coefficients;
+        let mut refitted = null.fit_from(start)?.coefficients;
         refitted.resize(columns.len(), 0.0);
         let fit = full.step_from(refitted)?;
         Some(terms.of_fit(&fit.coefficients, &fit.covariance, false))

@@ -4,7 +4,8 @@ use rayon::prelude::*;
 
 use super::estimate::{Estimate, Inheritance, Symmetric, Table, Terms, called, dot};
 use super::exact::Factorials;
-use crate::logistic::Problem;
+use crate::stats::family::Binomial;
+use crate::stats::regression::Problem;
 use crate::{Job, Result};
 
 /// Applies a quick test to every item, in parallel.
@@ -48,14 +49,18 @@ pub fn wald(tables: &[Table], inheritance: Inheritance, job: &Job) -> Result<Vec
         let people: [f64; 6] = std::array::from_fn(|cell| f64::from(table[cell / 3][cell % 3]));
         let problem = Problem {
             columns: &[&[1.0; 6][..], &first, &second][..=terms.count],
-            is_case: &[false, false, false, true, true, true],
-            ridge: &[0.0; 3][..=terms.count],
+            family: &Binomial {
+                is_case: &[false, false, false, true, true, true],
+                people: Some(&people),
+            },
+            offset: None,
+            ridge: &[],
             firth: terms.separates(table),
         };
         let (risk, beta, _) = first_step(table, &terms);
         let [one, two] = beta.map(|beta| beta.clamp(-1.0, 1.0));
         let start = [(risk / (1.0 - risk)).ln(), one, two];
-        let fit = problem.fit_from(start[..=terms.count].to_vec(), Some(&people))?;
+        let fit = problem.fit_from(start[..=terms.count].to_vec())?;
         fit.converged.then(|| terms.of_fit(&fit.coefficients, &fit.covariance, problem.firth))
     };
     each(tables, job, |table| fit(table).unwrap_or(Estimate::UNTESTED))

@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use crate::genotypes::View;
-use crate::scoring::{Contributions, score};
+use crate::genotypes::kernels::scoring::{Contributions, score};
 use crate::{Job, Result, require};
 
 /// For each of the rising `ends`, everyone's score from the variants before it.

@@ -1,4 +1,4 @@
-//! Genotypes as files and arrays hold them, packed into a [`Source`](crate::genotypes::Source).
+//! Genotypes as files and arrays hold them, packed into a [`PackedStore`](crate::genotypes::PackedStore).
 
 mod binary;
 pub mod calls;

@@ -4,8 +4,9 @@ use bytemuck::cast_slice;
 use rayon::prelude::*;
 
 use super::calls::{HALF, POLYPLOID, UNCERTAIN};
-use crate::genotypes::{MISSING, Source, bed_code, row_bytes};
-use crate::{Error, Job, Result, memory, vectorized};
+use crate::base::memory;
+use crate::genotypes::{MISSING, PackedStore, bed_code, row_bytes};
+use crate::{Error, Job, Result, vectorized};
 
 /// Variants that arrive one at a time.
 pub struct Rows {
@@ -50,9 +51,9 @@ impl Rows {
         Ok(())
     }
 
-    pub fn into_source(mut self) -> Result<Source> {
+    pub fn into_source(mut self) -> Result<PackedStore> {
         self.bytes.shrink_to_fit();
-        Source::from_rows(self.bytes, self.samples, self.variants)
+        PackedStore::from_rows(self.bytes, self.samples, self.variants)
     }
 }
 
@@ -86,7 +87,7 @@ pub fn pack_by_variant(
     samples: usize,
     variants: usize,
     job: &Job,
-) -> Result<Source> {
+) -> Result<PackedStore> {
     let mut rows = memory::zeroed::<u8>(row_bytes(samples) * variants)?;
     let pairs =
         rows.par_chunks_mut(row_bytes(samples).max(1)).zip(counts.par_chunks(samples.max(1)));
@@ -94,12 +95,17 @@ pub fn pack_by_variant(
         vectorized!(_ => pack_row(counts, row));
         job.check()
     })?;
-    Source::from_rows(rows, samples, variants)
+    PackedStore::from_rows(rows, samples, variants)
 }
 
 /// Packs a matrix that holds one sample after another: first four samples to a byte, along the
 /// matrix's rows, so that only a quarter of the bytes are left to transpose.
-pub fn pack_by_sample(counts: &[i8], samples: usize, variants: usize, job: &Job) -> Result<Source> {
+pub fn pack_by_sample(
+    counts: &[i8],
+    samples: usize,
+    variants: usize,
+    job: &Job,
+) -> Result<PackedStore> {
     const BAND: usize = 512;
     const TILE: usize = 32;
     let (counts, width) = (cast_slice::<_, u8>(counts), row_bytes(samples));
@@ -123,5 +129,5 @@ pub fn pack_by_sample(counts: &[i8], samples: usize, variants: usize, job: &Job)
         }
         job.check()
     })?;
-    Source::from_rows(rows, samples, variants)
+    PackedStore::from_rows(rows, samples, variants)
 }

@@ -4,7 +4,8 @@ use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
 use fearless_simd::{prelude::*, u64x8};
 
 use super::MISSING;
-use crate::{Result, memory};
+use crate::Result;
+use crate::base::memory;
 
 /// The bits of 512 samples: one cache line, and one vector of the widest kind.
 #[derive(Clone, Copy, Default, PartialEq, Debug, Pod, Zeroable)]

@@ -4,7 +4,7 @@
 
 use fearless_simd::{prelude::*, u8x16, u8x64, u64x8};
 
-use crate::simd::prefetch;
+use crate::base::simd::prefetch;
 
 /// The bytes of a row that make one line of each plane.
 const LINE_BYTES: usize = 128;

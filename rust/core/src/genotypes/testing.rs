@@ -2,8 +2,8 @@
 
 use rand::RngExt;
 
-use super::{MISSING, Source, View, bed_code};
-use crate::random::stream;
+use super::{MISSING, PackedStore, View, bed_code};
+use crate::base::random::stream;
 
 /// Sample counts on each side of a word, a vector and a 16-bit counter.
 pub const EDGE_SIZES: [usize; 7] = [1, 63, 64, 65, 511, 513, 70_001];
@@ -22,13 +22,28 @@ pub fn random_counts(samples: usize, variants: usize, missing: f64, seed: u64) -
     (0..variants).map(|_| variant()).collect()
 }
 
-pub fn source_of(counts: &[Vec<i8>]) -> Source {
+pub fn source_of(counts: &[Vec<i8>]) -> PackedStore {
     // The padding is left as ones and zeros, which no reader may count.
     let byte = |calls: &[i8]| calls.iter().rfold(0b10, |byte, &call| byte << 2 | bed_code(call));
     let rows = counts.iter().flat_map(|row| row.chunks(4).map(byte)).collect();
-    Source::from_rows(rows, counts[0].len(), counts.len()).unwrap()
+    PackedStore::from_rows(rows, counts[0].len(), counts.len()).unwrap()
 }
 
 pub fn view_of(counts: &[Vec<i8>]) -> View {
     View::whole(source_of(counts))
+}
+
+/// Calls blurred into dosages that one byte holds exactly, one row for each variant.
+pub fn random_dosages(samples: usize, variants: usize, missing: f64, seed: u64) -> Vec<Vec<f32>> {
+    let mut rng = stream(seed, "test dosages", 0);
+    let mut blurred = |call: i8| match call {
+        MISSING => f32::NAN,
+        _ => (127 * i32::from(call) + rng.random_range(-70..=70)).clamp(0, 254) as f32 / 127.0,
+    };
+    let rows = random_counts(samples, variants, missing, seed);
+    rows.iter().map(|row| row.iter().map(|&call| blurred(call)).collect()).collect()
+}
+
+pub fn dosage_view_of(rows: &[Vec<f32>]) -> View {
+    View::whole(super::DosageStore::new(&rows.concat(), rows[0].len(), rows.len()).unwrap())
 }

@@ -3,10 +3,10 @@ use std::sync::Arc;
 use rand::RngExt;
 
 use super::testing::{EDGE_SIZES, random_counts, source_of};
-use super::{MISSING, Planes, Source, VariantRef, View};
+use super::{MISSING, PackedStore, Planes, VariantRef, View};
 use crate::Job;
-use crate::random::stream;
-use crate::simd::at_each_level;
+use crate::base::random::stream;
+use crate::base::simd::at_each_level;
 
 /// Choices that reach each way of picking, and end on each side of a word and of a line.
 fn selections(samples: usize) -> Vec<Vec<u32>> {
@@ -30,7 +30,7 @@ fn selections(samples: usize) -> Vec<Vec<u32>> {
 fn every_selection_decodes_to_its_counts() {
     for samples in EDGE_SIZES.into_iter().chain([512, 1024]) {
         let counts = random_counts(samples, 2, 0.1, 1);
-        let source = Arc::new(source_of(&counts));
+        let source: Arc<dyn super::Store> = Arc::new(source_of(&counts));
         let stored = |row, flipped| VariantRef::Stored { source: 0, row, flipped };
         let variants = [stored(1, false), VariantRef::Absent, stored(0, true), stored(0, false)];
         let flipped = counts[0].iter().map(|&count| if count < 0 { count } else { 2 - count });
@@ -48,7 +48,7 @@ fn check(view: &View, expected: &[i8]) {
     let (job, samples) = (Job::default(), view.samples());
     assert_eq!(view.to_counts(&job).unwrap(), expected);
     let rows = view.to_bed_rows(&job).unwrap();
-    let again = View::whole(Source::from_rows(rows, samples, view.variants()).unwrap());
+    let again = View::whole(PackedStore::from_rows(rows, samples, view.variants()).unwrap());
     assert_eq!(again.to_counts(&job).unwrap(), expected);
 
     // Kernels rely on zeros past the last sample, whatever the buffer held before.

@@ -9,8 +9,12 @@ use rayon::prelude::*;
 use super::planes::lines_for;
 use super::samples::{Scratch, Selection};
 use super::split::Row;
-use super::{Line, MISSING, Planes, SampleMask, Source, row_bytes};
-use crate::{Job, Result, memory, require, vectorized};
+use super::{
+    DOSAGE_UNIT, Dosages, Line, MISSING, MISSING_DOSAGE, Planes, SampleMask, Store, StoreBuffers,
+    row_bytes,
+};
+use crate::base::memory;
+use crate::{Job, Result, require, vectorized};
 
 /// Where a view finds one variant.
 #[derive(Clone, Copy)]
@@ -23,7 +27,7 @@ pub enum VariantRef {
 
 #[derive(Clone)]
 pub struct View {
-    sources: Vec<Arc<Source>>,
+    sources: Vec<Arc<dyn Store>>,
     variants: Vec<VariantRef>,
     samples: Arc<Samples>,
 }
@@ -45,7 +49,7 @@ impl Samples {
 impl View {
     /// The sources must hold the same samples, in one order.
     pub fn new(
-        sources: Vec<Arc<Source>>,
+        sources: Vec<Arc<dyn Store>>,
         samples: Vec<u32>,
         variants: Vec<VariantRef>,
     ) -> Result<Self> {
@@ -63,7 +67,7 @@ impl View {
         Ok(Self { sources, variants, samples: Samples::new(samples) })
     }
 
-    pub fn whole(source: Source) -> Self {
+    pub fn whole(source: impl Store + 'static) -> Self {
         let stored = |row| VariantRef::Stored { source: 0, row, flipped: false };
         Self {
             variants: (0..source.variants() as u32).map(stored).collect(),
@@ -104,8 +108,67 @@ impl View {
     ) -> Result<()> {
         planes.reshape(self.samples(), variants.len())?;
         let variants: Vec<_> = variants.map(|variant| self.variants[variant]).collect();
-        self.decode_into(&variants, &mut planes.data);
+        self.decode_into(&variants, &mut planes.data)
+    }
+
+    /// Whether what is linear in the genotype must read dosages, and not the likeliest calls.
+    pub fn has_dosages(&self) -> bool {
+        self.sources.iter().any(|source| source.has_dosages())
+    }
+
+    /// Decodes some variants into `dosages`, on this thread. Hard calls can be read this way too.
+    pub fn decode_dosages(
+        &self,
+        variants: impl ExactSizeIterator<Item = usize>,
+        dosages: &mut Dosages,
+    ) -> Result<()> {
+        dosages.reshape(self.samples(), variants.len())?;
+        let mut buffers = StoreBuffers::default();
+        for (place, variant) in variants.enumerate() {
+            let (bytes, padding) = dosages.variant_mut(place).split_at_mut(self.samples());
+            padding.fill(0);
+            let VariantRef::Stored { source, row, flipped } = self.variants[variant] else {
+                bytes.fill(MISSING_DOSAGE);
+                continue;
+            };
+            let stored = self.sources[source as usize].dosage_bytes(row as usize, &mut buffers)?;
+            bytes.iter_mut().zip(&self.samples.index).for_each(|(b, &s)| *b = stored[s as usize]);
+            if flipped {
+                // A missing call wraps around to itself.
+                bytes.iter_mut().for_each(|byte| *byte = (2 * DOSAGE_UNIT).wrapping_sub(*byte));
+            }
+        }
         Ok(())
+    }
+
+    /// One variant's dosages as exactly as they are stored, on this thread. NaN is missing.
+    pub fn exact_dosages(
+        &self,
+        variant: usize,
+        buffers: &mut StoreBuffers,
+        dosages: &mut [f32],
+    ) -> Result<()> {
+        let VariantRef::Stored { source, row, flipped } = self.variants[variant] else {
+            dosages.fill(f32::NAN);
+            return Ok(());
+        };
+        self.sources[source as usize].load_values(row as usize, buffers)?;
+        for (dosage, &sample) in dosages.iter_mut().zip(&self.samples.index) {
+            let stored = buffers.values[sample as usize];
+            *dosage = if flipped { 2.0 - stored } else { stored };
+        }
+        Ok(())
+    }
+
+    /// Exact dosages, variant after variant.
+    pub fn to_dosages(&self, job: &Job) -> Result<Vec<f32>> {
+        let mut rows = memory::zeroed(self.samples() * self.variants())?;
+        let variants = rows.par_chunks_mut(self.samples().max(1)).enumerate();
+        variants.try_for_each_init(StoreBuffers::default, |buffers, (variant, row)| {
+            self.exact_dosages(variant, buffers, row)?;
+            job.check()
+        })?;
+        Ok(rows)
     }
 
     /// A working copy of the whole view, decoded in parallel.
@@ -115,7 +178,7 @@ impl View {
         let block = self.block_variants();
         let blocks = planes.data.par_chunks_mut(2 * lines_for(self.samples()) * block);
         blocks.zip(self.variants.par_chunks(block)).try_for_each(|(lines, variants)| {
-            self.decode_into(variants, lines);
+            self.decode_into(variants, lines)?;
             job.check()
         })?;
         Ok(planes)
@@ -192,30 +255,37 @@ impl View {
         Ok(rows)
     }
 
-    fn decode_into(&self, variants: &[VariantRef], lines: &mut [Line]) {
-        vectorized!(simd => self.decode_with(simd, variants, lines));
+    fn decode_into(&self, variants: &[VariantRef], lines: &mut [Line]) -> Result<()> {
+        vectorized!(simd => self.decode_with(simd, variants, lines))
     }
 
     #[inline(always)]
     fn row(&self, variant: &VariantRef) -> Option<&[u8]> {
         let VariantRef::Stored { source, row, .. } = *variant else { return None };
-        Some(self.sources[source as usize].row(row as usize))
+        self.sources[source as usize].packed_row(row as usize)
     }
 
     #[inline(always)]
-    fn decode_with<S: Simd>(&self, simd: S, variants: &[VariantRef], lines: &mut [Line]) {
+    fn decode_with<S: Simd>(
+        &self,
+        simd: S,
+        variants: &[VariantRef],
+        lines: &mut [Line],
+    ) -> Result<()> {
+        let mut buffers = StoreBuffers::default();
         let (everyone, mut scratch) = (&self.samples.everyone.lines, Scratch::default());
         let outputs = variants.iter().zip(lines.chunks_mut(2 * everyone.len()));
         for (place, (variant, planes)) in outputs.enumerate() {
             let (any, two) = planes.split_at_mut(everyone.len());
-            let Some(codes) = self.row(variant) else {
+            let VariantRef::Stored { source, row, flipped } = *variant else {
                 any.fill(Line::default());
                 two.copy_from_slice(everyone);
                 continue;
             };
+            let codes = self.sources[source as usize].calls(row as usize, &mut buffers)?;
             let next = variants.get(place + 1).and_then(|next| self.row(next)).unwrap_or_default();
             self.samples.selection.pick(simd, Row { codes, next }, &mut scratch, any, two);
-            if matches!(variant, VariantRef::Stored { flipped: true, .. }) {
+            if flipped {
                 for ((any, two), everyone) in any.iter_mut().zip(two).zip(everyone) {
                     let (was_any, everyone) = (any.load(simd), everyone.load(simd));
                     any.0 = (two.load(simd) ^ everyone).to_array();
@@ -223,6 +293,7 @@ impl View {
                 }
             }
         }
+        Ok(())
     }
 }
 

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::genome::Chunk;
 use super::risk::{add_terms, check_terms};
 use super::{CHUNK, Genome, Link, Pairs, Term};
-use crate::random::{Stream, stream};
+use crate::base::random::{Stream, stream};
 use crate::{Job, Result, require};
 
 const MOST_CHUNKS_AT_ONCE: usize = 1024;

@@ -3,7 +3,7 @@
 use fearless_simd::{prelude::*, u64x8};
 use rand::RngExt;
 
-use crate::random::Stream;
+use crate::base::random::Stream;
 
 /// Eight xoshiro256++ generators, side by side.
 pub struct Coins<S: Simd> {
@@ -85,8 +85,8 @@ mod tests {
     use rand::SeedableRng;
 
     use super::*;
-    use crate::random::stream;
-    use crate::simd::at_each_level;
+    use crate::base::random::stream;
+    use crate::base::simd::at_each_level;
     use crate::vectorized;
 
     #[test]

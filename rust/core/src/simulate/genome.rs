@@ -9,9 +9,10 @@ use rayon::prelude::*;
 
 use super::coins::{Chance, Coins};
 use super::{CHUNK, FIRSTS, NO_PAIRS, PEOPLE_PER_LINE, PEOPLE_PER_WORD, Pairs};
-use crate::genotypes::{Source, row_bytes};
-use crate::random::stream;
-use crate::{Error, Job, Result, memory, require, vectorized};
+use crate::base::memory;
+use crate::base::random::stream;
+use crate::genotypes::{PackedStore, row_bytes};
+use crate::{Error, Job, Result, require, vectorized};
 
 /// On each haplotype, a variant's allele depends on the allele of one earlier variant of its block.
 pub struct Genome<'a> {
@@ -93,7 +94,7 @@ impl Genome<'_> {
         Ok(blocks)
     }
 
-    pub fn draw(&self, people: &People, job: &Job) -> Result<Source> {
+    pub fn draw(&self, people: &People, job: &Job) -> Result<PackedStore> {
         let (blocks, samples) = (self.blocks()?, people.populations.len());
         require!(
             samples > 0
@@ -148,7 +149,7 @@ impl Genome<'_> {
             let drawn = parts.iter_mut().map(|(rows, block)| draw_block(alleles, rows, block));
             job.advance(drawn.sum::<Result<usize>>()?)
         })?;
-        Source::from_rows(rows, samples, self.lags.len())
+        PackedStore::from_rows(rows, samples, self.lags.len())
     }
 
     /// The .bed codes of a block, or of its first variants, for one chunk.
@@ -249,9 +250,9 @@ mod tests {
     use std::sync::Mutex;
 
     use super::*;
+    use crate::base::simd::at_each_level;
     use crate::genotypes::View;
     use crate::genotypes::testing::EDGE_SIZES;
-    use crate::simd::at_each_level;
 
     #[test]
     fn every_level_draws_the_same_copies_and_opposites() {

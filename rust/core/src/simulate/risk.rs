@@ -4,8 +4,9 @@ use bytemuck::bytes_of_mut;
 use rayon::prelude::*;
 
 use super::{CHUNK, NO_PAIRS, PEOPLE_PER_WORD, Pairs};
+use crate::base::memory;
 use crate::genotypes::{View, row_bytes};
-use crate::{Job, Result, memory, require, vectorized};
+use crate::{Job, Result, require, vectorized};
 
 pub struct Term {
     pub variants: Vec<usize>,
@@ -89,8 +90,8 @@ pub(super) fn add_terms(terms: &[Term], codes: &[Pairs], scores: &mut [f64; CHUN
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::base::simd::at_each_level;
     use crate::genotypes::testing::{EDGE_SIZES, random_counts, view_of};
-    use crate::simd::at_each_level;
 
     #[test]
     fn scores_are_the_sums_of_table_entries() {

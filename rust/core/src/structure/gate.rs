@@ -6,8 +6,9 @@
 use fearless_simd::{prelude::*, u64x8};
 
 use super::people::Stretch;
+use crate::Result;
+use crate::base::memory;
 use crate::genotypes::Line;
-use crate::{Result, memory};
 
 /// The people in one vector.
 pub(super) const GROUP: usize = 8;

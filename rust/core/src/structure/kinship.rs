@@ -11,8 +11,8 @@ use rayon::prelude::*;
 use super::gate::{GROUP, Gate};
 use super::pairs::{PairSums, Row};
 use super::people::{STAGE_VARIANTS, Stretch, transposed};
+use crate::base::simd::prefetch;
 use crate::genotypes::View;
-use crate::simd::prefetch;
 use crate::{Job, Result, require, vectorized};
 
 /// Over the root of the heterozygous calls seen, these are over four and over three standard
@@ -173,8 +173,8 @@ fn sift<S: Simd>(
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::base::simd::at_each_level;
     use crate::genotypes::testing::{random_counts, view_of};
-    use crate::simd::at_each_level;
 
     #[test]
     fn kinship_matches_its_definition() {

@@ -4,8 +4,9 @@ use fearless_simd::prelude::*;
 use rayon::prelude::*;
 
 use super::pairs::{PairSums, Row, recode};
+use crate::base::memory;
 use crate::genotypes::{Planes, View};
-use crate::{Job, Result, memory, require, vectorized};
+use crate::{Job, Result, require, vectorized};
 
 const BLOCK: usize = 256;
 /// The bytes of later variants that meet a block together.

@@ -5,4 +5,5 @@ pub mod kinship;
 pub mod ld;
 mod pairs;
 mod people;
+pub mod sketch;
 pub mod survey;

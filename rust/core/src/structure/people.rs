@@ -6,8 +6,9 @@ use fearless_simd::{prelude::*, u64x8};
 use rayon::prelude::*;
 
 use super::pairs::{Row, recode};
+use crate::base::memory;
 use crate::genotypes::{Line, Planes, View};
-use crate::{Job, Result, memory, vectorized};
+use crate::{Job, Result, vectorized};
 
 /// The lines of a person's calls that lie together.
 const STAGE: usize = 4;

@@ -3,8 +3,8 @@
 use fearless_simd::{prelude::*, u64x8};
 use rayon::prelude::*;
 
+use crate::genotypes::kernels::counts::{GenotypeCounts, count};
 use crate::genotypes::{Line, Planes, View};
-use crate::kernels::counts::{GenotypeCounts, count};
 use crate::{Job, Result, vectorized};
 
 const LOWEST_BITS: u64 = 0x0101_0101_0101_0101;
@@ -90,8 +90,8 @@ fn tally<S: Simd>(
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::base::simd::at_each_level;
     use crate::genotypes::testing::{random_counts, view_of};
-    use crate::simd::at_each_level;
 
     #[test]
     fn samples_match_a_plain_tally() {

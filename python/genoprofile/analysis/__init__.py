@@ -1,1 +1,0 @@
-"""Analyses of a cohort that give tables and not models."""

@@ -1,0 +1,177 @@
+"""The cells of a set of variants, one for each multi-locus genotype, and their ROC curve."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from genoprofile import _core
+from genoprofile.data import Cohort
+from genoprofile.data.cohort import require_cohort
+from genoprofile.data.covariates import CovariateCoding, risk_strata
+from genoprofile.errors import InputError, examples
+from genoprofile.outcomes import Binary, roc as metrics
+from genoprofile.runtime import Task
+from genoprofile.runtime.display import Summarized, counted
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+MAX_ORDER = _core.epistasis.MAX_ORDER
+NAME_SCHEMA = pl.Schema({"variant_ids": pl.List(pl.String), "effect_alleles": pl.List(pl.String)})
+CELL_SCHEMA = pl.Schema(
+    {
+        **NAME_SCHEMA,
+        "genotypes": pl.List(pl.Int8),
+        "cases": pl.Int64(),
+        "controls": pl.Int64(),
+        "likelihood_ratio": pl.Float64(),
+    }
+)
+
+
+def set_names(variants: pl.DataFrame, sets: Sequence[Sequence[int]]) -> pl.DataFrame:
+    """For each set of rows, the variants' IDs and the alleles that genotypes count."""
+    chosen = variants["variant_id", "effect_allele"][[row for rows in sets for row in rows]]
+    members = pl.DataFrame(
+        {
+            "set": np.repeat(np.arange(len(sets)), [len(rows) for rows in sets]),
+            "variant_ids": chosen["variant_id"],
+            "effect_alleles": chosen["effect_allele"],
+        }
+    )
+    return members.group_by("set", maintain_order=True).agg(pl.all()).drop("set").cast(NAME_SCHEMA)
+
+
+def group_numbers(cohort: Cohort) -> NDArray[np.uint32]:
+    groups = np.arange(cohort.shape[0]) if cohort.groups is None else cohort.groups
+    return np.unique(groups, return_inverse=True)[1].astype(np.uint32)
+
+
+def grouping_notes(cohort: Cohort, consequence: str) -> list[str]:
+    """A note if some people share a group, as relatives do, and so may not be independent."""
+    sizes = np.bincount(group_numbers(cohort))
+    grouped = int(sizes[sizes > 1].sum())
+    return [f"{grouped:,} samples share a group with others. {consequence}"] if grouped else []
+
+
+def cell_index(counts: NDArray[np.int8]) -> NDArray[np.intp]:
+    """Each person's place in a table with an axis of 0, 1, 2 and missing for each column."""
+    return np.asarray(np.ravel_multi_index(tuple(counts.T & 3), (4,) * counts.shape[1]))
+
+
+def cell_sums(counts: NDArray[np.int8], values: NDArray[np.floating]) -> NDArray[np.float64]:
+    """That table, holding the sum of its people's values."""
+    shape = (4,) * counts.shape[1]
+    return np.bincount(cell_index(counts), values, 4 ** len(shape)).astype(float).reshape(shape)
+
+
+def cell_table(cohort: Cohort, counts: NDArray[np.int8], rows: Sequence[int]) -> pl.DataFrame:
+    """The occupied cells of the people with every call, highest likelihood ratio first."""
+    is_case = cohort.samples["outcome"].to_numpy()
+    called = (slice(3),) * len(rows)
+    cases, controls = (cell_sums(counts, 1.0 * who)[called] for who in (is_case, ~is_case))
+    occupied = cases + controls > 0
+    with np.errstate(divide="ignore", invalid="ignore"):
+        ratios = cases * controls.sum() / (controls * cases.sum())
+    cells = pl.DataFrame(
+        {
+            "genotypes": np.argwhere(occupied).tolist(),
+            "cases": cases[occupied],
+            "controls": controls[occupied],
+            "likelihood_ratio": np.where(np.isnan(ratios), 1.0, ratios)[occupied],
+        }
+    )
+    table = set_names(cohort.variants, [rows]).join(cells, how="cross", maintain_order="right")
+    return table.cast(CELL_SCHEMA).sort("likelihood_ratio", descending=True, maintain_order=True)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class OptimalROC(Summarized):
+    """The best ROC curve that some variants can give on the very people who define it."""
+
+    table: pl.DataFrame  # one row for each occupied cell
+    curve: pl.DataFrame  # false_positive_rate, true_positive_rate
+    training_auc: float
+    evidence: float
+    n: int  # the people with an outcome and every call
+    notes: tuple[str, ...] = ()
+
+    def plot(self) -> Figure:
+        """The curve."""
+        from genoprofile.plots import basic
+
+        return basic.lines(self.curve, "false_positive_rate", "true_positive_rate", diagonal=True)
+
+    def plot_table(self) -> Figure:
+        """The table of one variant or a pair, as a grid."""
+        from genoprofile.plots.cells import grid
+
+        return grid(self.table)
+
+    def _summary(self) -> list[str]:
+        return [
+            f"{', '.join(self.table['variant_ids'][0])}: {counted(len(self.table), 'cell')} of "
+            f"{counted(self.n, 'sample')}, evidence {self.evidence:.1f}",
+            f"Training AUC {self.training_auc:.3f}; on new people it will be lower.",
+            *self.notes,
+        ]
+
+    def _preview(self) -> pl.DataFrame:
+        return self.table.drop("variant_ids")
+
+
+def optimal_roc(
+    cohort: Cohort, variants: str | Sequence[str] | pl.Series, *, threads: int | None = None
+) -> OptimalROC:
+    """The cells of the named variants, and the curve that ranking them by likelihood ratio gives.
+
+    The evidence is that of a set chosen among all the cohort's variants.
+    """
+    require_cohort(cohort)
+    known, is_case = cohort.labelled()
+    design = CovariateCoding.fit(known, Binary(is_case)).design(known.samples)
+    rows = _rows_of(known, variants)
+    counts = known.genotypes.take_variants(np.array(rows)).to_numpy(threads)
+    is_called = (counts >= 0).all(axis=1)
+    if len(np.unique(is_case[is_called])) < 2:
+        raise InputError(
+            f"Only {counted(int(is_called.sum()), 'sample')} have a call at each of these "
+            "variants, and they are not both cases and controls."
+        )
+    table = cell_table(known, counts, rows)
+    sizes = table.select("cases", "controls").to_numpy().ravel()
+    shares = (table["cases"] / (table["cases"] + table["controls"])).to_numpy()
+    scores = np.repeat(shares.repeat(2), sizes)
+    classes = np.repeat(np.tile([True, False], len(table)), sizes)
+    task, strata = Task("Weighing cells", threads), risk_strata(design, Binary(is_case))
+    evidence = _core.epistasis.assess(task, known.genotypes.view, is_case, strata, rows).evidence
+    note = "The evidence allows for the covariates; the table and the curve do not."
+    return OptimalROC(
+        table=table,
+        curve=metrics.roc_curve(scores, classes),
+        training_auc=metrics.auc(scores, classes),
+        evidence=evidence,
+        n=len(scores),
+        notes=(
+            *([note] if design.shape[1] else []),
+            *grouping_notes(known, "The evidence takes them as unrelated."),
+        ),
+    )
+
+
+def _rows_of(cohort: Cohort, variants: object) -> list[int]:
+    if not isinstance(variants, Sequence | pl.Series | np.ndarray):
+        raise InputError(f"variants must be a list of variant IDs, not {variants!r}.")
+    names = [variants] if isinstance(variants, str) else [str(name) for name in variants]
+    if not 1 <= len(names) <= MAX_ORDER or len(set(names)) < len(names):
+        raise InputError(
+            f"variants must name 1 to {MAX_ORDER} different variants, not [{examples(names, 10)}]."
+        )
+    rows = [cohort.variants["variant_id"].index_of(name) for name in names]
+    if absent := [name for name, row in zip(names, rows, strict=True) if row is None]:
+        raise InputError(f"The cohort has no variant named {examples(absent)}.")
+    return [row for row in rows if row is not None]

@@ -1,0 +1,1 @@
+"""Tables of phenotypes, genotypes, weights and summary statistics."""

@@ -1,0 +1,1 @@
+"""Searches for sets of interacting variants."""

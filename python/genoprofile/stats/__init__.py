@@ -1,0 +1,1 @@
+"""Distributions, regression, intervals and multiple testing, on plain arrays."""

@@ -1,0 +1,1 @@
+"""Kinship, principal components and linkage disequilibrium."""

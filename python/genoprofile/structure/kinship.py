@@ -1,0 +1,110 @@
+"""Duplicates and relatives."""
+
+import numpy as np
+import polars as pl
+
+from genoprofile import _core
+from genoprofile.data import Cohort, Genotypes
+from genoprofile.data.cohort import require_cohort
+from genoprofile.data.columns import GENOME_WIDE, ID_COLUMNS
+from genoprofile.data.genotypes import some_people
+from genoprofile.data.ploidy import autosomal
+from genoprofile.errors import InputError, warn
+from genoprofile.runtime import Task, checks, require_memory
+from genoprofile.runtime.display import counted
+from genoprofile.stats.arrays import Floats, Rows
+
+# The least kinship of each relation: the geometric mean of its expectation and the next one's.
+RELATIONS = {
+    "duplicate": 2**-1.5,
+    "first degree": 2**-2.5,
+    "second degree": 2**-3.5,
+    "third degree": 2**-4.5,
+}
+CLOSE = RELATIONS["second degree"]
+FIRST_LOOK, SMALLEST_PANEL, LARGEST_PANEL = 2048, 8192, 65536
+# So few pairs are cheap, and are screened on a plain random sample of the variants.
+FEW_PEOPLE = 2000
+LEAST_WORTH = 0.1
+SURVEYED_PEOPLE = 256
+
+
+def kinship(
+    cohort: Cohort, *, threshold: float | None = CLOSE, seed: int = 0, threads: int | None = None
+) -> pl.DataFrame:
+    """The pairs whose KING-robust kinship on the autosomes is `threshold` or more, closest first.
+
+    Duplicates have about 0.5, first-degree relatives 0.25 and second-degree ones 0.125. A
+    threshold of None gives all pairs.
+    """
+    require_cohort(cohort)
+    checks.seed(seed)
+    if threshold is not None:
+        checks.number("threshold", threshold, -1, 0.5)
+    genotypes = cohort.genotypes.take_variants(np.flatnonzero(autosomal(cohort)))
+    if not genotypes.shape[1]:
+        raise InputError("Kinship needs variants on the autosomes, and the cohort has none.")
+    if genotypes.shape[1] < GENOME_WIDE:
+        warn(
+            f"On only {counted(genotypes.shape[1], 'variant')}, unrelated people can look like "
+            "relatives. Kinship needs several thousand."
+        )
+    return named_pairs(cohort, related_pairs(genotypes, threshold, seed, threads))
+
+
+def related_pairs(
+    genotypes: Genotypes, threshold: float | None, seed: int, threads: int | None
+) -> pl.DataFrame:
+    """With the rows of the two people as `first` and `second`."""
+    least = -np.inf if threshold is None else threshold
+    panel = genotypes.take_variants(_panel(genotypes, least, seed, threads))
+    task = Task("Seeking relatives", threads)
+    counts, kinships = _core.structure.relations(task, genotypes.view, panel.view, least)
+    first, second, called, heterozygous, opposite = counts.T.astype(np.int64)
+    relation = pl.coalesce(
+        *(pl.when(pl.col("kinship") >= low).then(pl.lit(name)) for name, low in RELATIONS.items()),
+        pl.lit("unrelated"),
+    )
+    pairs = pl.DataFrame({"first": first, "second": second, "kinship": kinships}).with_columns(
+        relation=relation, variants=called, hethet=heterozygous / called, ibs0=opposite / called
+    )
+    return pairs.sort(-pl.col("kinship"), "first", "second")
+
+
+def some_kinships(genotypes: Genotypes, seed: int, threads: int) -> Floats:
+    """Those of all pairs among a few hundred people, which show what chance can do."""
+    few = some_people(genotypes, SURVEYED_PEOPLE, seed)
+    few = few.take_variants(np.arange(0, few.shape[1], -(-few.shape[1] // LARGEST_PANEL)))
+    first = few.take_variants(np.arange(1))
+    task = Task("Seeking relatives", threads)
+    return _core.structure.relations(task, few.view, first.view, -np.inf)[1]
+
+
+def _panel(genotypes: Genotypes, threshold: float, seed: int, threads: int | None) -> Rows:
+    """The variants on which all pairs are screened, in the order in which they are looked at."""
+    # A panel of this size tells unrelated people from the threshold.
+    size = min(round(SMALLEST_PANEL * max(1, CLOSE / max(threshold, 0.01)) ** 2), LARGEST_PANEL)
+    people, variants = genotypes.shape
+    require_memory(people * (min(size, variants) + FIRST_LOOK) / 4, "The screen for relatives")
+    rng = np.random.default_rng(seed)
+    if people <= FEW_PEOPLE:
+        return rng.choice(variants, min(variants, LARGEST_PANEL), replace=False)
+    drawn = np.sort(rng.choice(variants, min(variants, 4 * size), replace=False))
+    zero, one, two, _ = genotypes.take_variants(drawn).counts(threads).T / people
+    # The heterozygosity, as far as faulty calls cannot have raised it.
+    worth = np.minimum(one, 2 * np.sqrt(zero * two))
+    ranks = 1 + (worth < LEAST_WORTH) + rng.random(len(drawn))
+    # The best of each stretch come first, so that they are seldom in LD with each other.
+    stretches = np.arange(len(drawn)) * min(FIRST_LOOK, len(drawn) // 2) // len(drawn)
+    best = np.lexsort((-worth, stretches))[np.unique(stretches, return_index=True)[1]]
+    ranks[best[worth[best] >= LEAST_WORTH]] -= 1
+    return drawn[np.argsort(ranks)[:size]]
+
+
+def named_pairs(cohort: Cohort, pairs: pl.DataFrame) -> pl.DataFrame:
+    ids = cohort.samples.select(ID_COLUMNS)
+    sides = [
+        ids[pairs[side]].select(pl.all().name.suffix(suffix))
+        for side, suffix in (("first", "_1"), ("second", "_2"))
+    ]
+    return sides[0].hstack(sides[1]).hstack(pairs.drop("first", "second"))

@@ -1,0 +1,142 @@
+"""Linkage disequilibrium: clumping by significance, and pruning."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal, Self, get_args
+
+import numpy as np
+import polars as pl
+
+from genoprofile import _core
+from genoprofile.data import Cohort
+from genoprofile.data.cohort import require_cohort
+from genoprofile.data.columns import VARIANT_COLUMNS
+from genoprofile.data.genotypes import allele_frequencies
+from genoprofile.errors import warn
+from genoprofile.matching.summary_statistics import Statistics, SummaryStatistics
+from genoprofile.runtime import Task, checks
+from genoprofile.runtime.display import counted
+from genoprofile.stats.arrays import Floats, Rows
+
+if TYPE_CHECKING:
+    from genoprofile._core.structure import Links
+
+type Measure = Literal["genotypes", "haplotypes"]
+
+R2, WINDOW_KB = 0.2, 500.0
+UNPLACED_WINDOW = 200
+
+
+def check_window(r2: float, window_kb: float) -> None:
+    checks.number("r2", r2, 0, 1, ends="()")
+    checks.number("window_kb", window_kb, 0, 1e6, ends="(]")
+
+
+@dataclass(frozen=True, eq=False)
+class Linkage:
+    """Which of some variants are in LD with which. Outcomes have no part in it."""
+
+    links: Links
+    rows: Rows  # of the cohort, in order of position
+    notes: tuple[str, ...]
+
+    @classmethod
+    def find(
+        cls,
+        cohort: Cohort,
+        rows: Rows,
+        r2: float,
+        window_kb: float,
+        threads: int | None,
+        measure: Measure = "genotypes",
+    ) -> Self:
+        is_placed = (pl.col("chrom").is_not_null() & (pl.col("pos") > 0)).fill_null(False)
+        places = (
+            cohort.variants.select("chrom", "pos")[rows]
+            .with_columns(row=rows)
+            .with_columns(pl.when(is_placed).then(pl.col("chrom", "pos")))
+            .sort("chrom", "pos", "row", nulls_last=True)
+        )
+        placed = places.drop_nulls()
+        # One axis for all chromosomes, with gaps that no window spans.
+        axis = placed["chrom"].rle_id().to_numpy().astype(np.int64) << 42
+        axis += placed["pos"].clip(upper_bound=1 << 40).to_numpy()
+        reach = np.searchsorted(axis, axis + round(1000 * window_kb), side="right")
+        rest = np.minimum(np.arange(len(placed), len(rows)) + UNPLACED_WINDOW + 1, len(rows))
+        ends, ordered = np.append(reach, rest).astype(np.uint32), places["row"].to_numpy()
+        view = cohort.genotypes.take_variants(ordered).view
+        task = Task("Measuring LD", threads)
+        links = _core.structure.Links(task, view, ends, r2, measure == "haplotypes")
+        note = (
+            f"The position of {counted(len(rest), 'variant')} is unknown, so LD was sought among "
+            f"the {UNPLACED_WINDOW} on each side in the cohort's order."
+        )
+        return cls(links, ordered, (note,) if len(rest) else ())
+
+    def clump(self, merit: Floats) -> tuple[Rows, Rows]:
+        """Given a value for each of the cohort's variants (NaN if it may not lead), returns the
+        index variants, best first, and the index variant of each of `rows`, or -1."""
+        merit = merit[self.rows]
+        ranked = pl.DataFrame({"merit": merit}).with_row_index().filter(~np.isnan(merit))
+        order = ranked.sort("merit", descending=True, maintain_order=True)["index"].to_numpy()
+        leaders = self.links.clump(order.astype(np.uint32))
+        return self.rows[order[leaders[order] == order]], np.append(self.rows, -1)[leaders]
+
+    def prune(self, frequencies: Floats) -> Rows:
+        """Of variants in LD, the commonest is kept."""
+        minor = np.minimum(frequencies, 1 - frequencies).round(12)
+        return np.sort(self.clump(np.where(minor > 0, minor, np.nan))[0])
+
+
+def ld_prune(
+    cohort: Cohort, *, r2: float = R2, window_kb: float = WINDOW_KB, threads: int | None = None
+) -> Cohort:
+    """The cohort without constant variants, and with no two in a window whose r^2 is over `r2`."""
+    require_cohort(cohort)
+    check_window(r2, window_kb)
+    linkage = Linkage.find(cohort, np.arange(cohort.shape[1]), r2, window_kb, threads)
+    for note in linkage.notes:
+        warn(note)
+    return cohort.take_variants(linkage.prune(allele_frequencies(cohort.genotypes.counts(threads))))
+
+
+def clump(
+    cohort: Cohort,
+    statistics: Statistics,
+    *,
+    p_value: float = 1.0,
+    r2: float = R2,
+    window_kb: float = WINDOW_KB,
+    measure: Measure = "genotypes",
+    threads: int | None = None,
+) -> pl.DataFrame:
+    """In order of significance, each free variant takes the free variants in LD with it.
+
+    `statistics` is a table from `associate`, or outside summary statistics or their file. Variants
+    with a p-value above `p_value` take no part. The result has one row for each index variant.
+    """
+    require_cohort(cohort)
+    check_window(r2, window_kb)
+    checks.number("p_value", p_value, 0, 1, ends="(]")
+    checks.one_of("measure", measure, get_args(Measure))
+    found = SummaryStatistics.read(statistics, need_effects=False).over(cohort, threads)
+    rows = np.flatnonzero(found.neg_log10_p >= -np.log10(p_value))
+    linkage = Linkage.find(cohort, rows, r2, window_kb, threads, measure)
+    for note in (*found.notes, *linkage.notes):
+        warn(note)
+    leaders, leader_of = linkage.clump(found.neg_log10_p)
+    taken = pl.DataFrame(
+        {"row": leader_of, "members": cohort.variants["variant_id"][linkage.rows]}
+    ).filter(leader_of != linkage.rows)
+    members = (
+        pl.DataFrame({"row": leaders})
+        .join(taken.group_by("row").agg("members"), on="row", how="left", maintain_order="left")[
+            "members"
+        ]
+        .fill_null([])
+    )
+    return cohort.variants.select(VARIANT_COLUMNS)[leaders].with_columns(
+        p_value=10 ** -found.neg_log10_p[leaders],
+        neg_log10_p=found.neg_log10_p[leaders],
+        size=members.list.len().cast(pl.Int64) + 1,
+        members=members,
+    )

@@ -1,0 +1,1 @@
+//! Transposes of bits and of lanes.

@@ -1,0 +1,1 @@
+//! Products of variants with each other.

@@ -1,0 +1,1 @@
+//! Bayesian regression on genotypes or on summary statistics.

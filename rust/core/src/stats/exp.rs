@@ -1,0 +1,1 @@
+//! The exponential function, a vector at a time.

@@ -1,0 +1,171 @@
+import numpy as np
+import polars as pl
+import pytest
+
+import genoprofile as gp
+from cohorts import additive_cohort, with_positions
+from genoprofile.association.marginal import Marginal
+from reference.association import clumps
+from structured import linked_counts, population_counts
+
+
+def linked(missing=0.0):
+    counts = linked_counts(300, 300, missing=missing)
+    is_case = np.random.default_rng(1).logistic(size=300) < counts[:, 40] + counts[:, 200] - 1.4
+    return with_positions(gp.Cohort.from_numpy(counts, outcome=is_case))
+
+
+@pytest.mark.parametrize("missing", [0, 0.1])
+def test_clumps_match_the_greedy_definition_in_any_order(missing):
+    cohort = linked(missing)
+    tests, ids = gp.associate(cohort), cohort.variants["variant_id"]
+    merit, positions = tests["neg_log10_p"].to_numpy(), tests["pos"].to_numpy()
+    expected = clumps(cohort.to_numpy(), positions, merit, 0.2, 40_000)
+    shuffled = cohort.take_variants(np.random.default_rng(0).permutation(300))
+    found = gp.clump(shuffled, tests, window_kb=40)
+    assert found["variant_id", "members"].rows() == [
+        (ids[int(index)], ids.gather(members).to_list()) for index, members in expected.items()
+    ]
+    model = gp.ClumpThreshold(threshold=0.05, window_kb=40).fit(cohort)
+    chosen = tests.join(found.filter(pl.col("p_value") <= 0.05)[["variant_id"]], "variant_id")
+    assert sorted(model.variants["variant_id", "weight"].rows()) == sorted(
+        chosen["variant_id", "beta"].rows()
+    )
+
+
+def test_pruning_leaves_no_linked_pair_with_or_without_positions():
+    placed = linked()
+    with pytest.warns(gp.GenoprofileWarning, match="position of 300 variants is unknown"):
+        unplaced = gp.ld_prune(gp.Cohort.from_numpy(placed.to_numpy()))
+    for pruned in (gp.ld_prune(placed), unplaced):
+        assert 100 < pruned.shape[1] < 200
+        assert (np.triu(np.corrcoef(pruned.to_numpy().T), 1) ** 2).max() <= 0.2
+
+
+def test_the_tuned_score_finds_the_signal_at_any_thread_count():
+    cohort = additive_cohort(800, 400, missing=0.02)
+    model = gp.ClumpThreshold().fit(cohort, threads=1)
+    assert set(model.variants["variant_id"][:4]) == set(cohort.variants["variant_id"][:4])
+    assert len(model.variants) < 15 and len(model.curve) == 100
+    again = gp.Model.from_bytes(gp.ClumpThreshold().fit(cohort, threads=3).to_bytes())
+    assert model.predict(cohort).equals(again.predict(cohort))
+
+
+def test_noise_gives_one_half():
+    noise = [additive_cohort(300, 600, causal=0, seed=seed) for seed in range(8)]
+    aucs = [gp.cross_validate(gp.ClumpThreshold(), each, folds=3, repeats=1).auc for each in noise]
+    assert np.mean(aucs) == pytest.approx(0.5, abs=0.03)
+    empty = gp.ClumpThreshold(threshold="stringent").fit(noise[0])
+    assert empty.variants.is_empty() and gp.evaluate(empty, noise[1]).auc == 0.5
+
+
+def test_ancestry_as_a_covariate_leaves_no_gain():
+    counts, population = population_counts([400, 400], 500, fst=0.1)
+    is_case = np.random.default_rng(0).random(800) < 0.25 + 0.5 * population
+    cohort = gp.Cohort.from_numpy(counts, outcome=is_case, covariates={"ancestry": population})
+    result = gp.cross_validate(gp.ClumpThreshold(), cohort, repeats=1)
+    assert result.covariate_auc > 0.7 and abs(result.gain) < 0.03
+
+
+def test_inner_effects_are_those_of_the_other_folds():
+    age, folds = np.arange(900.0) % 41, np.arange(900) % 3
+    cohort = additive_cohort(900, 200, missing=0.02, covariates={"age": age})
+    is_case = cohort.samples["outcome"].to_numpy()
+    own = Marginal.of(cohort.genotypes, (age[:, None] - 20) / 12, is_case, 2)
+    for fold, found in enumerate(own.without_each(folds)):
+        expected = gp.associate(cohort.filter_samples(folds != fold), "score")["beta"].to_numpy()
+        assert np.corrcoef(found.beta, expected)[0, 1] > 0.995
+    full = gp.associate(cohort)["beta"].to_numpy()
+    assert own.effects().beta[:4] == pytest.approx(full[:4], rel=1e-4)
+
+
+@pytest.fixture(scope="module")
+def outside():
+    """A cohort, another study's results, and the scores that they give."""
+    cohort, results = additive_cohort(300, 60), gp.associate(additive_cohort(900, 60, seed=5))
+    return cohort, results, scores(cohort, results)
+
+
+def scores(cohort, statistics):
+    method = gp.ClumpThreshold(threshold=0.3, summary_statistics=statistics)
+    return method.fit(cohort).predict(cohort)["score"].to_numpy()
+
+
+ID, EFFECT, OTHER, BETA, P = map(
+    pl.col, ["variant_id", "effect_allele", "other_allele", "beta", "p_value"]
+)
+TURNED = {"A": "T", "G": "C"}
+LAYOUTS = {
+    "swapped": ("SNP A1 A2 BETA P", [ID, OTHER, EFFECT, -BETA, P]),
+    "odds ratios": ("SNP A1 OR P", [ID, EFFECT, BETA.exp(), P]),
+    "other strand": (
+        "rsid EA NEA b se",
+        [ID, EFFECT.replace(TURNED), OTHER.replace(TURNED), BETA, "se"],
+    ),
+    "plink2": (
+        "#CHROM POS ID REF ALT A1 TEST OR P",
+        ["chrom", "pos", ID, OTHER, EFFECT, OTHER, pl.lit("ADD"), (-BETA).exp(), P],
+    ),
+    "regenie": (
+        "CHROM GENPOS ALLELE0 ALLELE1 BETA LOG10P",
+        ["chrom", "pos", OTHER, EFFECT, BETA, "neg_log10_p"],
+    ),
+    "saige": (
+        "MarkerID Allele1 Allele2 AF_Allele2 BETA p.value",
+        [ID, OTHER, EFFECT, 0.3, BETA, P],
+    ),
+    "metal": (
+        "MarkerName Allele1 Allele2 Effect P-value",
+        [pl.format("chr1:{}", "pos"), EFFECT.str.to_lowercase(), pl.lit("g"), BETA, P],
+    ),
+    "finngen": (
+        "#chrom pos ref alt pval beta",
+        ["chrom", pl.format("{},000", pl.col("pos") // 1000), OTHER, EFFECT, P, BETA],
+    ),
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_every_layout_of_summary_statistics_gives_the_same_scores(outside, layout, tmp_path):
+    cohort, results, expected = outside
+    names, columns = LAYOUTS[layout]
+    table = results.select(**dict(zip(names.split(), columns, strict=True))).reverse()
+    if layout == "plink2":
+        table = pl.concat([table, table.with_columns(TEST=pl.lit("age"), OR=2.0)])
+    table.write_csv(tmp_path / "gwas.txt", separator=" ")
+    assert expected.std() > 0
+    assert scores(cohort, tmp_path / "gwas.txt") == pytest.approx(expected)
+
+
+def test_p_values_too_small_for_a_float_keep_their_order(outside):
+    cohort, results, _ = outside
+    written = pl.Series(["3e-400", "0", "1E-900", "NA", "0.5"])
+    found = gp.clump(cohort, results.head(5).select(ID, P=written))
+    assert found["neg_log10_p"].to_list() == pytest.approx([900, 399.5229, 324, 0.30103])
+
+
+def test_faulty_summary_statistics_are_refused_by_name(outside):
+    cohort, results, _ = outside
+    table = results.select(ID, EFFECT, OTHER, BETA, P)
+    for faulty, message in [
+        (table.drop("p_value"), "no p-values"),
+        (table.drop("beta"), "no effects"),
+        (table.drop("effect_allele", "other_allele"), "which allele"),
+        (table.with_columns(BETA.exp()), "as odds ratios do"),
+        (table.rename({"beta": "OR"}), "'OR' must hold numbers from 0"),
+        (table.with_columns(-P.log10()), "from 0 to 1"),
+        (table.with_columns(beta=pl.lit("big")), "'big'"),
+        (table.with_columns(ID + "x"), "Few IDs or positions are shared"),
+        (pl.concat([table, table.with_columns(BETA * 2)]), "one trait"),
+    ]:
+        with pytest.raises(gp.InputError, match=message):
+            scores(cohort, faulty)
+
+
+def test_summary_statistics_of_the_same_people_are_noticed(recwarn):
+    cohort, other = (additive_cohort(500, 200, seed=seed) for seed in (0, 1))
+    gp.ClumpThreshold(summary_statistics=gp.associate(other)).fit(cohort)
+    assert not recwarn
+    most = cohort.filter_samples(np.arange(500) < 400)
+    with pytest.warns(gp.GenoprofileWarning, match="these very people"):
+        gp.ClumpThreshold(summary_statistics=gp.associate(cohort)).fit(most)
