@@ -119,7 +119,7 @@ def haplotypes(
     of the calls, or all of them, are left out.
     """
     require_cohort(cohort)
-    checks.one_of("inheritance", inheritance, get_args(Carriage))
+    checks.one_of("inheritance", inheritance, get_args(Carriage.__value__))
     checks.number("min_frequency", min_frequency, 0.001, 0.5)
     checks.whole("max_missing", max_missing, 0, MOST_VARIANTS)
     checks.whole("starts", starts, 1, 100)

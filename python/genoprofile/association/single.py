@@ -89,8 +89,8 @@ def associate(
 
 
 def _check(cohort: Cohort, test: str, inheritance: str, ignore_covariates: bool) -> None:
-    checks.one_of("test", test, get_args(Test))
-    checks.one_of("inheritance", inheritance, get_args(Inheritance))
+    checks.one_of("test", test, get_args(Test.__value__))
+    checks.one_of("inheritance", inheritance, get_args(Inheritance.__value__))
     if test in ("allelic", "trend") and inheritance != "additive":
         raise InputError(f"The {test} test is additive. For {inheritance} use test='genotypic'.")
     if cohort.covariates and test not in ("logistic", "score") and not ignore_covariates:

@@ -117,7 +117,7 @@ def clump(
     require_cohort(cohort)
     check_window(r2, window_kb)
     checks.number("p_value", p_value, 0, 1, ends="(]")
-    checks.one_of("measure", measure, get_args(Measure))
+    checks.one_of("measure", measure, get_args(Measure.__value__))
     found = SummaryStatistics.read(statistics, need_effects=False).over(cohort, threads)
     rows = np.flatnonzero(found.neg_log10_p >= -np.log10(p_value))
     linkage = Linkage.find(cohort, rows, r2, window_kb, threads, measure)
