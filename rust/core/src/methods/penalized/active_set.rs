@@ -1,50 +1,8 @@
 //! The exact minimum of a small quadratic plus lasso penalties, by moving between active sets.
 
-use crate::stats::dense::{add_multiple, dot};
+use crate::stats::cholesky::Cholesky;
+use crate::stats::dense::add_multiple;
 use crate::{Job, Result};
-
-/// The lower Cholesky factor of a matrix that gains and loses rows.
-#[derive(Default)]
-struct Factor(Vec<Vec<f64>>);
-
-impl Factor {
-    fn forward(&self, vector: &mut [f64]) {
-        for (place, row) in self.0.iter().enumerate() {
-            vector[place] = (vector[place] - dot(&row[..place], vector)) / row[place];
-        }
-    }
-
-    fn solve(&self, vector: &mut [f64]) {
-        self.forward(vector);
-        for (place, row) in self.0.iter().enumerate().rev() {
-            vector[place] /= row[place];
-            let value = vector[place];
-            add_multiple(&mut vector[..place], -value, row);
-        }
-    }
-
-    /// The new row ends with its diagonal entry, of which `least` is kept whatever the rounding.
-    fn push(&mut self, mut row: Vec<f64>, least: f64) {
-        self.forward(&mut row);
-        let (known, last) = row.split_at_mut(self.0.len());
-        last[0] = (last[0] - dot(known, known)).max(least).sqrt();
-        self.0.push(row);
-    }
-
-    /// Each later row is left one entry too long, which a Givens rotation clears.
-    fn remove(&mut self, place: usize) {
-        self.0.remove(place);
-        for column in place..self.0.len() {
-            let (near, far) = (self.0[column][column], self.0[column][column + 1]);
-            let (cos, sin) = (near / near.hypot(far), far / near.hypot(far));
-            for row in &mut self.0[column..] {
-                let (near, far) = (row[column], row[column + 1]);
-                (row[column], row[column + 1]) = (cos * near + sin * far, cos * far - sin * near);
-            }
-            self.0[column].pop();
-        }
-    }
-}
 
 /// A quadratic around `start`, plus `lasso |b|` for each coefficient.
 pub struct Program<'a> {
@@ -61,7 +19,7 @@ impl Program<'_> {
     pub fn minimise(mut self, tolerance: f64, job: &Job) -> Result<Vec<f64>> {
         let (size, mut at) = (self.start.len(), self.start.to_vec());
         // Each active coefficient, with the sign that it keeps.
-        let (mut active, mut factor) = (Vec::<(usize, f64)>::new(), Factor::default());
+        let (mut active, mut factor) = (Vec::<(usize, f64)>::new(), Cholesky::default());
         let is_free = |&term: &usize| at[term] != 0.0 || self.lasso[term] == 0.0;
         let mut entering: Vec<_> = (0..size).filter(is_free).map(|t| (t, at[t].signum())).collect();
         for _ in 0..20 * size {
@@ -69,7 +27,7 @@ impl Program<'_> {
                 job.check()?;
                 active.push((term, sign));
                 let row = active.iter().map(|&(other, _)| self.curvature[term][other]);
-                factor.push(row.collect(), self.damping);
+                factor.push(&row.collect::<Vec<_>>(), self.damping);
             }
             job.check()?;
             let pull = |&(term, sign): &(usize, f64)| self.slopes[term] - self.lasso[term] * sign;

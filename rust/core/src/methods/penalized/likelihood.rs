@@ -1,11 +1,9 @@
 //! The logistic loss and its derivatives, a vector at a time.
 
-use std::f32::consts::LOG2_E;
-use std::f64::consts::LN_2;
-
 use fearless_simd::{f32x16, prelude::*};
 
 use super::lanes::Values;
+use crate::stats::exp::exp;
 use crate::vectorized;
 
 /// Log odds beyond this count as certain, which keeps products clear of subnormal numbers.
@@ -71,23 +69,9 @@ fn chance_of_miss<S: Simd>(margin: f32x16<S>) -> f32x16<S> {
     margin.simd_ge(0.0).select(odds, one) / (odds + one)
 }
 
-/// `exp(-|x|)`: a power of two, times a series for the rest.
 #[inline(always)]
 fn odds_of_rarer<S: Simd>(log_odds: f32x16<S>) -> f32x16<S> {
-    // Adding this leaves the biased exponent of the power in the lowest bits.
-    const ROUNDER: f32 = 12_582_912.0 + 127.0;
-    // Whole multiples of this short form are exact, even with no fused multiplication.
-    const SHORT_LN_2: f32 = 355.0 / 512.0;
-    let exponent = -log_odds.abs().min(CERTAIN);
-    let rounded = exponent.mul_add(LOG2_E, ROUNDER);
-    let power = rounded - ROUNDER;
-    let rest = power.mul_add(-SHORT_LN_2, exponent);
-    let rest = power.mul_add((f64::from(SHORT_LN_2) - LN_2) as f32, rest);
-    let mut series = f32x16::splat(log_odds.token(), 1.0 / 5040.0);
-    for factorial in &[720.0, 120.0, 24.0, 6.0, 2.0, 1.0, 1.0f32] {
-        series = series.mul_add(rest, 1.0 / factorial);
-    }
-    series * f32x16::from_bits(rounded.to_bits() << 23u32)
+    exp(-log_odds.abs().min(CERTAIN))
 }
 
 /// `ln(1 + x)` from 0 to 1, as `2 atanh(x / (2 + x))`.
