@@ -18,7 +18,7 @@ def test_the_dense_solver_matches_scikit_learn():
     design = rng.normal(size=(300, 4))
     is_case = rng.logistic(size=300) < design @ [1, -0.5, 0, 0.2]
     ours = Binary(is_case).fit(design, ridge=2.0)
-    theirs = LogisticRegression(C=0.5, tol=1e-10).fit(design, is_case)
+    theirs = LogisticRegression(alpha=2, tol=1e-10).fit(design, is_case)
     assert ours.predictor(design) == pytest.approx(theirs.decision_function(design), abs=1e-5)
 
 

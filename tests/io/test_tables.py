@@ -231,7 +231,7 @@ def test_every_coding_gives_one_outcome(tmp_path, values, options):
         ("2,0,0,2", {}, "Pass case="),
         ("2,1,0,2", {}, "Pass case=2"),
         ("asthma,well,,well", {}, "Pass case="),
-        ("0.3,1.2,0.7,2", {}, "continuous"),
+        ("0.3,1.2,0.7,2", {"kind": "binary"}, "continuous"),
         ("asthma,well,,well", {"case": "copd"}, "never case='copd'"),
         ("asthma,well,copd,well", {"case": "copd"}, "Pass control="),
     ],

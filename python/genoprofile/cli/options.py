@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
@@ -27,11 +27,17 @@ class Reading:
     phenotypes
         A table with the outcome and covariates, joined by sample ID.
     outcome
-        The outcome's column.
+        The outcome's column: two classes, a trait or, with --time, who had the event.
     case
         The value that marks a case, where the coding does not show it.
     control
         The value that marks a control, where there are more than two.
+    time
+        The column of times to the event or to censoring, for a survival outcome.
+    entry
+        The column of times at which people came under observation.
+    kind
+        The kind of outcome, where its values do not show it.
     covariates
         The columns to adjust for: `age,sex`, or the option repeated.
     covariate_table
@@ -52,13 +58,16 @@ class Reading:
     outcome: str | None = None
     case: str | None = None
     control: str | None = None
+    time: str | None = None
+    entry: str | None = None
+    kind: Literal["binary", "quantitative", "survival"] | None = None
     covariates: list[str] | None = None
     covariate_table: Path | None = None
     id_column: str | None = None
     groups: str | None = None
     keep: Path | None = None
     extract: Path | None = None
-    hard_call_threshold: float = 0.1
+    hard_call_threshold: float | None = None
 
     def read(self, files: list[Path], threads: int | None) -> Cohort:
         """Reads the cohort, and prints what was read."""
@@ -71,6 +80,9 @@ class Reading:
             outcome=self.outcome,
             case=self.case,
             control=self.control,
+            time=self.time,
+            entry=self.entry,
+            kind=self.kind,
             covariates=",".join(self.covariates or []),
             covariate_table=self.covariate_table,
             id_column=self.id_column,

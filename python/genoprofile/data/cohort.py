@@ -1,5 +1,6 @@
 """The cohort: two tables over a view of packed genotypes."""
 
+import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -12,25 +13,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
-from genoprofile.data.columns import tidy_variants
-from genoprofile.data.genotypes import Genotypes, Source
+from genoprofile.data.columns import SAMPLE_SCHEMA, Label
+from genoprofile.data.genotypes import Genotypes
 from genoprofile.data.preparation import Preparation
 from genoprofile.errors import InputError
-from genoprofile.io.formats import bed
-from genoprofile.io.tables import arrays
-from genoprofile.io.tables.calls import HARD_CALL_THRESHOLD
-from genoprofile.io.tables.cells import as_frame, listed, named_column
-from genoprofile.io.tables.frames import table_contents
-from genoprofile.io.tables.joins import People
-from genoprofile.io.tables.outcomes import Label
-from genoprofile.io.tables.phenotypes import (
-    Phenotypes,
-    Request,
-    refuse_outcome_copies,
-    with_evident_families,
-)
 from genoprofile.outcomes import Binary, Outcome, OutcomeKind, Quantitative, Survival
-from genoprofile.runtime import checks
 from genoprofile.runtime.display import Summarized, counted
 from genoprofile.runtime.files import PathLike
 from genoprofile.runtime.forks import refuse_fork
@@ -55,6 +42,7 @@ class Cohort(Summarized):
     outcome_name: str | None = None  # the column that the outcome came from
     is_timed: bool = False  # `outcome` marks events, and `samples` has `time` and perhaps `entry`
     preparation: Preparation | None = None  # set by the recipe, and kept by views
+    has_assumed_groups: bool = False  # from family IDs, unasked: they may only name populations
 
     def __post_init__(self) -> None:
         if self.shape != self.genotypes.shape:
@@ -71,27 +59,42 @@ class Cohort(Summarized):
         outcome: ArrayLike | None = None,
         case: Label = None,
         control: Label = None,
+        time: ArrayLike | None = None,
+        entry: ArrayLike | None = None,
+        kind: OutcomeKind | None = None,
         covariates: Any = None,
         samples: Any = None,
         variants: Any = None,
     ) -> Self:
-        """From allele counts, samples x variants, in which -1 or NaN is a missing call.
+        """Makes a cohort from arrays, all in the order of the counts.
 
-        Everything is in the order of the counts. `samples` and `variants` are IDs, or tables with
-        some of the columns of `Cohort.samples` and `Cohort.variants`.
+        Args:
+            counts: Calls or dosages from 0 to 2, samples x variants; -1 or NaN is missing.
+            outcome: Two classes, a quantitative trait or, with `time`, who had the event.
+            case: The value that marks a case or an event, where the coding does not show it.
+            control: The value that marks a control, where there are more than two.
+            time: When each person had the event or was censored.
+            entry: When each came under observation, on the scale of `time`.
+            kind: "binary", "quantitative" or "survival", where the values do not show it.
+            covariates: A frame, a mapping of columns or a matrix.
+            samples: IDs, or a table with some of the columns of `Cohort.samples`.
+            variants: IDs, or a table with some of the columns of `Cohort.variants`.
+
+        Returns:
+            The cohort.
+
+        Example:
+            >>> cohort = gp.Cohort.from_numpy([[0, 1], [2, 1], [1, 0]], outcome=[1.62, 1.8, 1.75])
+            >>> cohort.shape, cohort.outcome_kind
+            ((3, 2), 'quantitative')
         """
-        genotypes = Genotypes.of([Source.pack(arrays.allele_counts(counts))])
-        people, markers = genotypes.shape
-        cohort = cls(
-            genotypes, arrays.sample_table(samples, people), arrays.variant_table(variants, markers)
-        )
-        if outcome is not None:
-            table = Phenotypes(arrays.outcome_table(outcome, people), "The array")
-            cohort = table.put_outcome(cohort, "outcome", case, control)
-        if covariates is not None:
-            table = Phenotypes(arrays.covariate_table(covariates, people), "The covariates")
-            cohort = table.put_covariates(cohort, table.columns.columns)
-        return with_evident_families(cohort)
+        from genoprofile.io.tables.arrays import cohort_from_arrays
+        from genoprofile.io.tables.outcomes import OutcomeRequest
+
+        arrays = {"outcome": outcome, "time": time, "entry": entry}
+        times = [None if arrays[name] is None else name for name in ("time", "entry")]
+        request = OutcomeRequest("outcome", case, control, times[0], times[1], kind)
+        return cohort_from_arrays(cls, counts, arrays, request, covariates, samples, variants)
 
     @classmethod
     def from_frame(
@@ -101,31 +104,37 @@ class Cohort(Summarized):
         outcome: str | None = None,
         case: Label = None,
         control: Label = None,
+        time: str | None = None,
+        entry: str | None = None,
+        kind: OutcomeKind | None = None,
         covariates: str | Sequence[str] | None = None,
         id_column: str | None = None,
         groups: str | None = None,
-        hard_call_threshold: float = HARD_CALL_THRESHOLD,
+        hard_call_threshold: float | None = None,
         threads: int | None = None,
     ) -> Self:
-        """From a Polars or pandas frame with a row for each person, and columns of genotypes."""
-        refuse_fork()
-        checks.number("hard_call_threshold", hard_call_threshold, 0, 0.5, ends="[)")
-        names = listed(covariates)
-        contents = table_contents(
-            as_frame(frame),
-            "the frame",
-            id_column=id_column,
-            named=[outcome, groups, *names],
-            threshold=hard_call_threshold,
-            threads=threads,
-        )
-        variants = tidy_variants(contents.variants)
-        cohort = cls(
-            Genotypes.of([contents.source]), contents.samples, variants, notes=(*contents.notes,)
-        )
-        request = Request(outcome, case, control, names, groups)
-        own = Phenotypes(contents.columns, "the frame")
-        return request.applied(cohort, own, contents.plink_outcome)
+        """Makes a cohort from a table of genotypes in memory.
+
+        Args:
+            frame: A Polars or pandas frame with a row for each person. The options that name and
+                explain its columns are those of `genoprofile.read`.
+
+        Returns:
+            The cohort.
+
+        Example:
+            >>> frame = pl.DataFrame({"id": ["a", "b"], "ill": [0, 1], "rs1": ["AA", "AG"]})
+            >>> gp.Cohort.from_frame(frame, outcome="ill").to_numpy().tolist()
+            [[0], [1]]
+        """
+        from genoprofile.io.read import read_frame
+        from genoprofile.io.tables.cells import listed
+        from genoprofile.io.tables.outcomes import OutcomeRequest
+        from genoprofile.io.tables.request import Request
+
+        wanted = OutcomeRequest(outcome, case, control, time, entry, kind)
+        request = Request(wanted, listed(covariates), groups)
+        return read_frame(cls, frame, request, id_column, hard_call_threshold, threads)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -174,12 +183,30 @@ class Cohort(Summarized):
         *,
         id_column: str | None = None,
     ) -> Self:
-        """Adds the named columns of a frame as covariates, or all of them, joined by ID."""
-        table = self._joined(frame, id_column)
-        if covariates is not None:
-            return table.put_covariates(self, listed(covariates))
-        cohort = table.put_covariates(self, table.columns.columns)
-        refuse_outcome_copies(cohort, table.columns.columns)
+        """Adds covariates, joined by ID.
+
+        Args:
+            frame: A frame or a file, with a column of sample IDs.
+            covariates: The columns to take; by default, all.
+            id_column: The column of IDs, where its name does not show it.
+
+        Returns:
+            A cohort that shares this one's genotypes.
+
+        Example:
+            >>> cohort = gp.Cohort.from_numpy([[0], [1]], samples=["a", "b"])
+            >>> cohort.with_covariates({"id": ["b", "a"], "age": [61, 47]}).samples["age"].to_list()
+            [47, 61]
+        """
+        from genoprofile.io.tables.cells import listed
+        from genoprofile.io.tables.leaks import refuse_outcome_as_covariate
+        from genoprofile.io.tables.phenotypes import Phenotypes, read_people
+
+        table = Phenotypes.joined(read_people(frame, id_column, "COVAR"), self.samples)
+        names = table.columns.columns if covariates is None else listed(covariates)
+        cohort = table.put_covariates(self._unprepared()._having_read(frame), names)
+        if covariates is None:
+            refuse_outcome_as_covariate(cohort, names)
         return cohort
 
     def with_outcome(
@@ -189,36 +216,77 @@ class Cohort(Summarized):
         *,
         case: Label = None,
         control: Label = None,
+        time: str | None = None,
+        entry: str | None = None,
+        kind: OutcomeKind | None = None,
         id_column: str | None = None,
     ) -> Self:
-        """Replaces the outcome by a frame's, joined by ID. It is unknown for whoever has no row."""
-        return self._joined(frame, id_column).put_outcome(self, outcome, case, control)
+        """Replaces the outcome, joined by ID. It is unknown for whoever has no row.
+
+        Args:
+            frame: A frame or a file, with a column of sample IDs.
+            outcome: The outcome's column. The other options are those of `genoprofile.read`.
+
+        Returns:
+            A cohort that shares this one's genotypes.
+
+        Example:
+            >>> cohort = gp.Cohort.from_numpy([[0], [1]], samples=["a", "b"])
+            >>> visits = {"id": ["a", "b"], "died": [0, 1], "years": [9.5, 2.0]}
+            >>> cohort.with_outcome(visits, "died", time="years").outcome_kind
+            'survival'
+        """
+        from genoprofile.io.tables.outcomes import OutcomeRequest
+        from genoprofile.io.tables.phenotypes import Phenotypes, read_people
+        from genoprofile.io.tables.request import warn_of_follow_up
+
+        request = OutcomeRequest(outcome, case, control, time, entry, kind)
+        table = Phenotypes.joined(read_people(frame, id_column), self.samples)
+        cohort = table.put_outcome(self._having_read(frame), request)
+        if kind is None:
+            warn_of_follow_up(cohort, table, table.others(cohort.covariates))
+        return cohort
 
     def with_groups(
         self, frame: Any, groups: str | None = None, *, id_column: str | None = None
     ) -> Self:
-        """Marks people whom no fold may part: those with one value in a frame's column.
+        """Marks people whom no fold may part: those with one value in a column.
 
-        In place of a frame, the name of a column of `samples` will do, such as "family_id".
-        None removes the groups.
+        Args:
+            frame: A frame with sample IDs, or the name of a column of `samples`, such as
+                "family_id". None removes the groups.
+            groups: The frame's column, if it has several.
+            id_column: The column of IDs, where its name does not show it.
+
+        Returns:
+            A cohort that shares this one's genotypes.
+
+        Example:
+            >>> cohort = gp.Cohort.from_numpy([[0], [1], [1]], samples=["a", "b", "c"])
+            >>> cohort.with_groups({"id": ["a", "b", "c"], "home": [7, 9, 7]}).groups.tolist()
+            [0, 1, 0]
         """
-        if frame is None:
-            return replace(self, groups=None)
-        if isinstance(frame, str):
-            return Phenotypes(self.samples, "The cohort").put_groups(self, frame)
-        people = People.of(as_frame(frame), "the frame", id_column)
-        names = people.columns.columns
-        if groups is None and len(names) > 1:
-            groups = named_column(people.columns, "group", "The frame (name one with groups=)")
-        if groups in ("family_id", "FID") or not names:
-            if not people.ids["family_id"].count():
-                raise InputError("The frame needs a column of groups beside its IDs.")
-            people, groups = replace(people, columns=people.ids), "family_id"
-        return Phenotypes.joined(people, self.samples).put_groups(self, groups or names[0])
+        from genoprofile.io.tables.families import with_table_groups
 
-    def _joined(self, frame: Any, id_column: str | None) -> Phenotypes:
-        refuse_fork()
-        return Phenotypes.joined(People.of(as_frame(frame), "the frame", id_column), self.samples)
+        if frame is None:
+            return replace(self._unprepared(), groups=None, has_assumed_groups=False)
+        return with_table_groups(self._unprepared(), frame, groups, id_column)
+
+    def _having_read(self, table: Any) -> Self:
+        is_file = isinstance(table, str | os.PathLike)
+        return replace(self, inputs=(*self.inputs, Path(table))) if is_file else self
+
+    def _unprepared(self) -> Self:
+        """The recipe chose its covariates and groups beside the user's, so it has to run again."""
+        if self.preparation is None:
+            return self
+        added = self.preparation.added_covariates
+        return replace(
+            self,
+            samples=self.samples.drop(name for name in added if name not in SAMPLE_SCHEMA),
+            covariates=tuple(name for name in self.covariates if name not in added),
+            preparation=None,
+        )
 
     def observed(self) -> tuple[Self, Outcome]:
         """The people whose outcome is known, and that outcome. It must vary."""
@@ -269,7 +337,28 @@ class Cohort(Summarized):
         self, prefix: PathLike, *, overwrite: bool = False, threads: int | None = None
     ) -> Path:
         """Writes PREFIX.bed, .bim and .fam, and returns the path of the .bed."""
-        return bed.write_bed(self, prefix, overwrite=overwrite, threads=threads)
+        from genoprofile.io.formats.bed import write_bed
+
+        return write_bed(self, prefix, overwrite=overwrite, threads=threads)
+
+    def write(self, path: PathLike, *, overwrite: bool = False, threads: int | None = None) -> Path:
+        """Writes the cohort in the format that the suffix names, with its companion files.
+
+        Args:
+            path: Ends in .bed, .pgen or .vcf.gz, or in .csv, .tsv or .parquet for a table.
+            overwrite: Replace earlier results. An input is never replaced.
+            threads: Threads to use; by default, all available cores.
+
+        Returns:
+            The path of the genotypes.
+
+        Example:
+            >>> gp.read(gp.Cohort.from_numpy([[0, 1], [2, 1]]).write("small.bed")).shape
+            (2, 2)
+        """
+        from genoprofile.io.formats.export import write_cohort
+
+        return write_cohort(self, Path(path), overwrite=overwrite, threads=threads)[0]
 
     def _classes(self) -> str:
         outcome = self.samples["outcome"]

@@ -2,6 +2,8 @@
 
 import polars as pl
 
+type Label = str | int | float | bool | None  # the value that marks a class in a column
+
 SAMPLE_SCHEMA = pl.Schema(
     {
         "sample_id": pl.String(),
@@ -23,6 +25,7 @@ VARIANT_COLUMNS = VARIANT_SCHEMA.names()
 # With fewer variants, kinship, components and the rates of single samples are mostly noise.
 GENOME_WIDE = 3000
 ID_COLUMNS = ["sample_id", "family_id"]
+TIME_COLUMNS = ["time", "entry"]  # of a survival outcome
 _CHROMOSOME_SYNONYMS = {
     "23": "X", "24": "Y", "25": "XY", "PAR1": "XY", "PAR2": "XY", "26": "MT", "M": "MT",
     "0": None, ".": None,

@@ -1,12 +1,14 @@
-"""The parts of a cohort, from arrays that are already in the samples' order."""
+"""A cohort, from arrays that are already in the samples' order."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
+from genoprofile.data import Cohort, Genotypes, Source
 from genoprofile.data.columns import (
     SAMPLE_SCHEMA,
     VARIANT_SCHEMA,
@@ -16,14 +18,41 @@ from genoprofile.data.columns import (
 )
 from genoprofile.errors import InputError
 from genoprofile.io.tables.cells import as_frame, as_series, numbers, sexes, text
+from genoprofile.io.tables.families import with_assumed_families
 from genoprofile.io.tables.joins import refuse_duplicates
-from genoprofile.io.tables.outcomes import coded_outcome
+from genoprofile.io.tables.outcomes import OutcomeRequest
+from genoprofile.io.tables.phenotypes import Phenotypes
 
 # Wider types are narrowed a block at a time, so that their temporary copies stay small.
 BLOCK_CELLS = 1 << 20
+ROUNDING = 1e-5  # a sum of probabilities may pass 0 or 2 by this much
 
 
-def allele_counts(counts: ArrayLike) -> NDArray[np.int8]:
+def cohort_from_arrays[C: Cohort](
+    cls: type[C],
+    counts: ArrayLike,
+    outcomes: Mapping[str, ArrayLike | None],
+    request: OutcomeRequest,
+    covariates: Any,
+    samples: Any,
+    variants: Any,
+) -> C:
+    """`outcomes` has the arrays that `request` names."""
+    genotypes = Genotypes.of([_source(counts)])
+    people, markers = genotypes.shape
+    cohort = cls(genotypes, sample_table(samples, people), variant_table(variants, markers))
+    given = [_column(n, values, people) for n, values in outcomes.items() if values is not None]
+    if covariates is not None:
+        table = Phenotypes(covariate_table(covariates, people), "The covariates")
+        cohort = table.put_covariates(cohort, table.columns.columns)
+    if outcomes["outcome"] is not None:
+        cohort = Phenotypes(pl.DataFrame(given), "The arrays").put_outcome(cohort, request)
+    elif request != OutcomeRequest("outcome"):
+        raise InputError("case=, time= and kind= need outcome= too.")
+    return with_assumed_families(replace(cohort, outcome_name=None))
+
+
+def _source(counts: ArrayLike) -> Source:
     try:
         values = np.asarray(counts)
     except ValueError as error:
@@ -36,25 +65,33 @@ def allele_counts(counts: ArrayLike) -> NDArray[np.int8]:
     if isinstance(counts, np.ma.MaskedArray):
         values = np.where(np.ma.getmaskarray(counts), np.nan, values)
     if values.dtype == np.int8:
-        return _checked(values, 0)
+        return Source.pack(_checked(values, 0))
     whole, block = np.empty(values.shape, np.int8), max(1, BLOCK_CELLS // max(1, values.shape[1]))
+    is_whole = True
     for first in range(0, len(values), block):
-        whole[first : first + block] = _checked(values[first : first + block], first)
-    return whole
+        part = _checked(values[first : first + block], first)
+        whole[first : first + block] = part
+        is_whole = is_whole and (
+            part.dtype.kind != "f" or (whole[first : first + block] == part).all()
+        )
+    if is_whole:
+        return Source.pack(whole)
+    return Source.from_dosages(np.where(whole < 0, np.nan, values.clip(0, 2)))
 
 
-def _checked(values: NDArray[Any], first: int) -> NDArray[np.int8]:
-    if values.dtype.kind == "f":
+def _checked(values: NDArray[Any], first: int) -> NDArray[Any]:
+    """With -1 for every missing call."""
+    is_float = values.dtype.kind == "f"
+    if is_float:
         values = np.where(np.isnan(values), -1, values)
-    is_in_range = values.min(initial=0) >= -1 and values.max(initial=0) <= 2
-    if is_in_range:
-        whole = values.astype(np.int8, copy=False)
-        if values.dtype.kind != "f" or (whole == values).all():
-            return whole
-    row, column = np.argwhere(~np.isin(values, [-1, 0, 1, 2]))[0]
+    elif values.min(initial=0) >= -1 and values.max(initial=0) <= 2:
+        return values
+    if not (is_stray := (abs(values - 1.0) > 1 + ROUNDING) & (values != -1)).any():
+        return values
+    row, column = np.argwhere(is_stray)[0]
     raise InputError(
         f"counts[{first + row}, {column}] is {values[row, column]}. "
-        "A call must be 0, 1 or 2, or -1 or NaN if it is missing."
+        "A call or dosage must lie from 0 to 2, or be -1 or NaN if it is missing."
     )
 
 
@@ -71,10 +108,10 @@ def covariate_table(covariates: Any, samples: int) -> pl.DataFrame:
     return _of_length(table, samples, "covariates") if table.width else table
 
 
-def outcome_table(outcome: Any, samples: int) -> pl.DataFrame:
-    if np.ndim(outcome) != 1:
-        raise InputError(f"outcome needs one value for each sample, not shape {np.shape(outcome)}.")
-    return _of_length(as_series(outcome).to_frame("outcome"), samples, "outcome")
+def _column(name: str, values: Any, samples: int) -> pl.Series:
+    if np.ndim(values) != 1:
+        raise InputError(f"{name} needs one value for each sample, not shape {np.shape(values)}.")
+    return _of_length(as_series(values).to_frame(name), samples, name).to_series()
 
 
 def sample_table(samples: Any, count: int) -> pl.DataFrame:
@@ -84,7 +121,8 @@ def sample_table(samples: Any, count: int) -> pl.DataFrame:
         text(table["sample_id"]), text(table["family_id"]), sexes(table["sex"])
     )
     refuse_duplicates(table, "samples")
-    return table.with_columns(coded_outcome(table["outcome"], "samples: column 'outcome'")[0])
+    outcome, _ = OutcomeRequest().read(table["outcome"], "samples: column 'outcome'", is_typed=True)
+    return table.with_columns(outcome)
 
 
 def variant_table(variants: Any, count: int) -> pl.DataFrame:

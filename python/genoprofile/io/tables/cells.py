@@ -1,5 +1,6 @@
 """The columns of users' tables: finding them by name, and what their cells mean."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
@@ -100,6 +101,11 @@ def distinct_names(names: Sequence[str]) -> list[str]:
             distinct = f"{name}~{taken[name]}"
         taken[distinct] = 1
     return list(taken)
+
+
+def as_written(name: str) -> str:
+    """A name without what `distinct_names` added."""
+    return re.sub(r"~\d+$", "", name)
 
 
 def text(column: pl.Series) -> pl.Series:

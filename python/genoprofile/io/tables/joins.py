@@ -26,9 +26,17 @@ class People:
     columns: pl.DataFrame
     origin: str
     guessed: str | None = None  # the ID column's name, unless the user or that name vouches for it
+    is_typed: bool = True  # false for a text file, in which numbers are text too
 
     @classmethod
-    def of(cls, frame: pl.DataFrame, origin: str, id_column: str | None = None) -> Self:
+    def of(
+        cls,
+        frame: pl.DataFrame,
+        origin: str,
+        id_column: str | None = None,
+        *,
+        is_typed: bool = True,
+    ) -> Self:
         sample = sample_column(frame, origin, id_column)
         if sample is None:
             raise InputError(
@@ -43,7 +51,7 @@ class People:
         for name in filter(None, (sample, family)):
             rest.drop_in_place(name)
         is_certain = id_column is not None or name_key(sample) in ("sampleid", "iid")
-        return cls(ids, rest, origin, None if is_certain else sample)
+        return cls(ids, rest, origin, None if is_certain else sample, is_typed)
 
     def rows_for(self, samples: pl.DataFrame) -> tuple[pl.Series, list[str]]:
         """For each sample its row here, or null; and notes on whom either side lacks."""
