@@ -1,6 +1,7 @@
 """The model of the covariates alone, which every adjusted test starts from."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from hashlib import sha256
 from typing import Self
 
@@ -11,9 +12,9 @@ from genoprofile.data import Cohort
 from genoprofile.data.covariates import CovariateCoding
 from genoprofile.errors import InputError, examples, warn
 from genoprofile.io.tables.phenotypes import LARGEST_FAMILY
-from genoprofile.outcomes import Binary
+from genoprofile.outcomes import Binary, Outcome
 from genoprofile.runtime.display import counted
-from genoprofile.stats.arrays import Flags, Floats, Rows
+from genoprofile.stats.arrays import Flags, Floats, Rows, floats
 from genoprofile.stats.regression import sigmoid
 
 FAINT_RIDGE = 1e-7
@@ -22,51 +23,98 @@ FAINT_RIDGE = 1e-7
 @dataclass(frozen=True, eq=False)
 class NullModel:
     people: Rows  # those whose outcome the covariates do not give away
-    is_case: Flags
-    columns: Floats  # terms x people, the intercept first; orthogonal under the model's weights
+    outcome: Outcome  # of those people
+    columns: Floats  # terms x people, ones first; orthogonal under the model's weights
     coefficients: Floats
 
     @classmethod
-    def fit(cls, design: Floats, is_case: Flags) -> Self:
+    def fit(cls, design: Floats, outcome: Outcome | Flags) -> Self:
         """People whom the covariates separate add nothing to any test, and are left out."""
-        people = np.arange(len(is_case))
-        if not design.shape[1] and 0 < (cases := is_case.sum()) < len(people):
-            log_odds = np.log([cases / (len(people) - cases)])
-            return cls(people, is_case, np.ones((1, len(people))), log_odds)
-        while 0 < is_case[people].sum() < len(people):
-            outcome = is_case[people]
+        everyone = outcome if isinstance(outcome, Outcome) else Binary(outcome)
+        people = np.arange(len(everyone))
+        while not (outcome := everyone.take(people)).fault():
             terms = orthogonal(design[people] - design[people].mean(axis=0))
-            log_odds, firmer = (
-                Binary(outcome).fit(terms, ridge=ridge).predictor(terms)
-                for ridge in (FAINT_RIDGE, 100 * FAINT_RIDGE)
-            )
-            # Only odds on their way to infinity feel the difference between two faint ridges.
-            is_separated = np.where(outcome, log_odds - firmer, firmer - log_odds) > 1
+            if outcome.kind == "quantitative":
+                return cls.of_trait(np.vstack([np.ones(len(people)), terms.T]), outcome)
+            predictor = outcome.fit(terms, ridge=FAINT_RIDGE).predictor(terms)
+            is_separated = _separated(terms, outcome, predictor)
             if not is_separated.any():
-                weights = sigmoid(log_odds) * sigmoid(-log_odds)
+                weights = outcome.gradient_and_weights(predictor)[1]
                 columns = np.column_stack([np.ones(len(people)), terms])
                 shares = weights[:, None] / weights.sum()
-                factor = np.linalg.cholesky(columns.T @ (shares * columns))
-                basis = np.ascontiguousarray(np.linalg.solve(factor, columns.T))
-                return cls(people, outcome, basis, basis @ (shares[:, 0] * log_odds))
+                # A term may vary only among people who are never at risk, and so have no weight.
+                products = columns.T @ (shares * columns) + 1e-12 * np.eye(columns.shape[1])
+                basis = floats(np.linalg.solve(np.linalg.cholesky(products), columns.T))
+                return cls(people, outcome, basis, basis @ (shares[:, 0] * predictor))
             people = people[~is_separated]
-        raise InputError(
-            "The covariates tell every case from every control, so nothing is left for a variant "
-            "to explain. Is one of them the outcome under another name, or a result of it?"
-        )
+        told = "every case from every control" if everyone.kind == "binary" else "who has the event"
+        raise _nothing_left(f"tell {told}")
+
+    @classmethod
+    def of_trait(cls, columns: Floats, outcome: Outcome) -> Self:
+        """Of a quantitative trait, on columns that are orthogonal already."""
+        columns, people = floats(columns), len(outcome)
+        null = cls(np.arange(people), outcome, columns, columns @ outcome.values / people)
+        if null.residuals.var() <= 1e-12 * outcome.values.var():
+            raise _nothing_left("give the trait exactly")
+        return null
 
     @property
     def is_adjusted(self) -> bool:
         return len(self.columns) > 1
 
     @property
-    def risks(self) -> Floats:
-        return sigmoid(self.coefficients @ self.columns)
-
-    @property
     def design(self) -> Floats:
         """People x terms, without the intercept."""
         return self.columns[1:].T
+
+    @property
+    def predictor(self) -> Floats:
+        """The log odds, the trait's fitted value or the log hazard ratio."""
+        return self.coefficients @ self.columns
+
+    @cached_property
+    def residuals(self) -> Floats:
+        """Observed less expected; martingale residuals for a survival outcome."""
+        return self.outcome.gradient_and_weights(self.predictor)[0]
+
+    @cached_property
+    def weights(self) -> Floats:
+        """Each residual's variance, over `dispersion`."""
+        return self.outcome.gradient_and_weights(self.predictor)[1]
+
+    @property
+    def dispersion(self) -> float:
+        """The residual variance of a quantitative trait, and otherwise 1."""
+        if self.outcome.kind != "quantitative":
+            return 1.0
+        return float(self.residuals @ self.residuals) / (len(self.people) - len(self.columns))
+
+    @property
+    def is_case(self) -> Flags:
+        return self.outcome.values == 1
+
+    @property
+    def risks(self) -> Floats:
+        return sigmoid(self.predictor)
+
+
+def _separated(terms: Floats, outcome: Outcome, predictor: Floats) -> Flags:
+    """Only a risk on its way to 0 or 1 feels the difference between two faint ridges."""
+    if not terms.shape[1]:
+        return np.zeros(len(outcome), dtype=bool)
+    change = predictor - outcome.fit(terms, ridge=100 * FAINT_RIDGE).predictor(terms)
+    is_affected = outcome.values == 1
+    if outcome.has_intercept:
+        return np.where(is_affected, change, -change) > 1
+    return ~is_affected & (change < change[is_affected].min() - 1)
+
+
+def _nothing_left(reason: str) -> InputError:
+    return InputError(
+        f"The covariates {reason}, so nothing is left for a variant to explain. "
+        "Is one of them the outcome under another name, or a result of it?"
+    )
 
 
 def orthogonal(centred: Floats, smallest: float = 1e-10) -> Floats:
@@ -104,7 +152,7 @@ def _one_of_each_family(cohort: Cohort) -> Cohort:
 
 def complete_cases(cohort: Cohort) -> tuple[Cohort, NullModel]:
     """The people who can take part in a test, and their null model. Warns of anyone left out."""
-    known, is_case = cohort.labelled()
+    known, outcome = cohort.observed()
     values = known.samples.select(known.covariates).with_columns(
         pl.selectors.float().fill_nan(None)
     )
@@ -115,17 +163,17 @@ def complete_cases(cohort: Cohort) -> tuple[Cohort, NullModel]:
             f"{counted(int((~is_complete).sum()), 'sample')} lack a value of "
             f"{examples(column.name for column in gaps)}, and were left out of the tests."
         )
-        known, is_case = replace(known.filter_samples(is_complete), notes=(lacking,)).labelled()
+        known, outcome = replace(known.filter_samples(is_complete), notes=(lacking,)).observed()
         warn(lacking)
-    known, is_case = _one_of_each_family(known).labelled()
+    known, outcome = _one_of_each_family(known).observed()
     if not known.covariates:
-        return known, NullModel.fit(np.empty((len(is_case), 0)), is_case)
-    coding = CovariateCoding.fit(known, Binary(is_case))
-    null = NullModel.fit(coding.design(known.samples), is_case)
+        return known, NullModel.fit(np.empty((len(outcome), 0)), outcome)
+    coding = CovariateCoding.fit(known, outcome)
+    null = NullModel.fit(coding.design(known.samples), outcome)
     for name in known.covariates:
         if name not in coding.used["covariate"]:
             warn(f"Covariate {name!r} is constant or follows from others; not used.")
-    if separated := len(is_case) - len(null.people):
+    if separated := len(outcome) - len(null.people):
         tested = known.take_samples(null.people)
         levels = [
             f"{name}={level}"
