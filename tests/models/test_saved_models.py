@@ -29,7 +29,7 @@ def test_a_file_of_format_1_predicts_as_it_did(kind):
     assert model.scorer.kind == kind
     assert len(getattr(model, RESULTS[kind])) > 0
     assert model.covariates == ["age", "centre"]
-    assert predicted.columns == expected.columns
+    assert predicted.columns[: expected.width] == expected.columns
     for column in expected.columns[2:]:
         np.testing.assert_allclose(predicted[column], expected[column].cast(pl.Float64), 1e-9)
 

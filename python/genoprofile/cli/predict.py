@@ -45,8 +45,10 @@ def predict(
         reading = replace(reading, phenotypes=None, covariate_table=table, case=None, control=None)
     outputs = Outputs([out, coverage], [], overwrite)
     cohort = outputs.read(reading, files, threads, model)
-    found = scorer.match(cohort, threads=threads)
-    print(found)
+    prediction = scorer.prediction(
+        cohort, min_coverage=min_coverage, genetic_only=genetic_only, threads=threads
+    )
     if coverage:
-        outputs.table(found.table, coverage)
-    outputs.table(scorer._predict(cohort, found, min_coverage, genetic_only, threads), out)
+        outputs.table(prediction.match.table, coverage)
+    outputs.table(prediction.table, out)
+    print(prediction.match)

@@ -55,8 +55,13 @@ class Match(Summarized):
         return totals.sort(pl.col("status").cast(pl.Enum(STATUSES)))
 
     def require(self, min_coverage: float) -> None:
-        """Refuses a coverage under the limit, and warns of any loss or doubt above it."""
-        if self.coverage < min_coverage - 1e-12:
+        """Refuses a coverage under the limit, and warns of any loss or doubt above it.
+
+        Variants with no calls are no ground for refusal: that would depend on who else is scored.
+        """
+        is_short = self.coverage < min_coverage - 1e-12
+        uncalled = self.table.filter(status="no calls")["share"].sum() if is_short else 0
+        if self.coverage + float(uncalled) < min_coverage - 1e-12:
             raise InputError(
                 f"{self._report()} The least coverage allowed is {min_coverage:g}: lower "
                 "min_coverage= (--min-coverage) to score all the same."

@@ -9,9 +9,10 @@ import polars as pl
 
 from genoprofile import _core
 from genoprofile.errors import InputError
+from genoprofile.models.migration import from_format_1
 from genoprofile.models.scorer import Record, expect
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "manifest.json"
 
 
@@ -52,11 +53,12 @@ def read_archive(file: IO[bytes]) -> Record:
                 f"it has format {manifest['format']}, and genoprofile {_core.VERSION} reads "
                 f"formats up to {FORMAT}. Upgrade genoprofile."
             )
-        expect(manifest["format"] == FORMAT, f"unknown format {manifest['format']!r}")
+        expect(manifest["format"] in (1, FORMAT), f"unknown format {manifest['format']!r}")
 
         def fetch(node: dict[str, Any]) -> Record:
             tables = {n: pl.read_parquet(archive.read(at)) for n, at in node["tables"].items()}
             parts = {name: fetch(part) for name, part in node["parts"].items()}
             return Record(node["kind"], dict(node["values"]), tables, parts)
 
-        return fetch(manifest["model"])
+        record = fetch(manifest["model"])
+        return from_format_1(record) if manifest["format"] == 1 else record

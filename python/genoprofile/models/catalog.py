@@ -113,6 +113,7 @@ def read_score(
         np.column_stack([amounts, fill])[order],
         np.zeros(0),
         unfilled=np.flatnonzero(frequency.is_null().to_numpy()[order]),
+        is_plain_sum=True,
     )
     return Model(
         file.about.get("pgs_id") or "Polygenic score",
@@ -120,6 +121,7 @@ def read_score(
         scorer,
         details={"metadata": file.about},
         notes=tuple(_notes(file, variants)),
+        inputs=(Path(path).resolve(),),
     )
 
 

@@ -14,7 +14,7 @@ from genoprofile.errors import warn
 from genoprofile.models.scorer import Record, Scorer, Scores, expect
 from genoprofile.runtime import Task
 from genoprofile.runtime.display import counted
-from genoprofile.stats.regression import sigmoid, weighted_sum
+from genoprofile.stats.regression import weighted_sum
 
 CALLS = ["zero", "one", "two", "missing"]
 
@@ -39,16 +39,21 @@ class LinearScorer(Scorer):
     contributions: NDArray[np.float64]  # variants x 4: for 0, 1 and 2 copies and a missing call
     covariate_weights: NDArray[np.float64]  # one for each column of the design
     intercept: float = 0.0
-    is_log_odds: bool = False
+    is_log_odds: bool = False  # unused
     # Variants with no known frequency, whose missing calls count as no copy.
     unfilled: NDArray[np.intp] = field(default_factory=lambda: np.zeros(0, np.intp))
+    is_plain_sum: bool = False  # of weights on a scale of their own, as in a published score
+
+    @property
+    def is_predictor(self) -> bool:
+        return not self.is_plain_sum
 
     def score(self, genotypes: Genotypes, design: NDArray[np.float64], threads: int) -> Scores:
         self._warn_of_unfilled(genotypes, threads)
         contributions = np.ascontiguousarray(self.contributions)
         genetic = _core.scoring.score(Task("Scoring", threads), genotypes.view, contributions)
         score = self.intercept + genetic + weighted_sum(design, self.covariate_weights)
-        return Scores(score, sigmoid(score) if self.is_log_odds else None, genetic)
+        return Scores(score, genetic_score=genetic)
 
     def _warn_of_unfilled(self, genotypes: Genotypes, threads: int) -> None:
         """Absent variants are left to the report of coverage."""
@@ -73,7 +78,7 @@ class LinearScorer(Scorer):
     def to_record(self) -> Record:
         return Record(
             self.kind,
-            {"intercept": float(self.intercept), "is_log_odds": self.is_log_odds},
+            {"intercept": float(self.intercept), "is_plain_sum": self.is_plain_sum},
             {
                 "contributions": pl.DataFrame(dict(zip(CALLS, self.contributions.T, strict=True))),
                 "covariates": pl.DataFrame({"weight": self.covariate_weights}),
@@ -89,6 +94,6 @@ class LinearScorer(Scorer):
             np.column_stack([record.numbers("contributions", call, variants) for call in CALLS]),
             record.numbers("covariates", "weight", terms),
             record.number("intercept"),
-            bool(record.values["is_log_odds"]),
-            rows.astype(np.intp),
+            unfilled=rows.astype(np.intp),
+            is_plain_sum=bool(record.values["is_plain_sum"]),
         )

@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from importlib import import_module
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -19,8 +18,8 @@ LARGEST = 1e100
 @dataclass(frozen=True)
 class Scores:
     score: NDArray[np.float64]
-    probability: NDArray[np.float64] | None = None
-    genetic_score: NDArray[np.float64] | None = None
+    probability: NDArray[np.float64] | None = None  # unused: the envelope works it out
+    genetic_score: NDArray[np.float64] | None = None  # the variants' part, if the score is a sum
 
 
 @dataclass(frozen=True)
@@ -58,8 +57,27 @@ def expect(holds: bool | np.bool, fault: str) -> None:
         raise ValueError(fault)
 
 
+_REGISTRY: dict[str, type[Scorer]] = {}
+
+
 class Scorer(ABC):
+    """A subclass that names its `kind` can be loaded from a file."""
+
     kind: ClassVar[str]
+
+    def __init_subclass__(cls) -> None:
+        if "kind" in vars(cls):
+            _REGISTRY[cls.kind] = cls
+
+    @property
+    def is_predictor(self) -> bool:
+        """Whether scores are log odds, the trait's value or log hazard ratios, not mere ranks."""
+        return self.kind != "forest"
+
+    @property
+    def reveals_training_people(self) -> bool:
+        """Whether a person's score shows that they were in the training set."""
+        return False
 
     @abstractmethod
     def score(self, genotypes: Genotypes, design: NDArray[np.float64], threads: int) -> Scores:
@@ -75,8 +93,5 @@ class Scorer(ABC):
 
 
 def load_scorer(record: Record, variants: int, terms: int) -> Scorer:
-    """Each kind lives in the module of its name, and registers by subclassing."""
-    expect(record.kind in ("linear", "forest", "cells", "blend"), f"unknown scorer {record.kind!r}")
-    import_module(f"genoprofile.models.{record.kind}")
-    scorer = next(kind for kind in Scorer.__subclasses__() if kind.kind == record.kind)
-    return scorer.from_record(record, variants, terms)
+    expect(record.kind in _REGISTRY, f"unknown scorer {record.kind!r}")
+    return _REGISTRY[record.kind].from_record(record, variants, terms)
