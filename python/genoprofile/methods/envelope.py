@@ -111,7 +111,9 @@ def enveloped(
             share = fitted.prevalence or float(outcome.values.mean())
         if isinstance(outcome, Survival) and fitted.scorer.is_predictor:
             if (scores := fitted.held_out_scores) is None:
-                scores = fitted.scorer.score(genotypes, coding.design(cohort.samples), threads).score
+                scores = fitted.scorer.score(
+                    genotypes, coding.design(cohort.samples), threads
+                ).score
             baseline = BaselineHazard.of(outcome, floats(scores))
         calibration = Calibration(outcome.kind, cohort.outcome_name, len(outcome), share, baseline)
         left_out = f"; {unknown:,} with an unknown outcome were left out" if unknown else ""

@@ -20,7 +20,7 @@ from genoprofile.structure.projection import Projection
 
 @dataclass(frozen=True)
 class Chart:
-    """A line plot of one of a model's tables."""
+    """A plot of one of a model's tables."""
 
     table: str
     x: str
@@ -28,6 +28,7 @@ class Chart:
     by: str | None = None
     log_x: bool = False
     mark: float | None = None
+    points: bool = False  # a scatter, in place of lines
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from genoprofile import _core
 from genoprofile.data import Genotypes
 from genoprofile.data.genotypes import ABSENT
+from genoprofile.data.inheritance import CODINGS
 from genoprofile.errors import warn
 from genoprofile.models.scorer import Record, Scorer, Scores, expect
 from genoprofile.runtime import Task
@@ -21,7 +22,7 @@ CALLS = ["zero", "one", "two", "missing"]
 
 def additive(weights: NDArray[np.float64]) -> NDArray[np.float64]:
     """What 0, 1 and 2 copies add, given a weight for each copy."""
-    return weights[:, None] * np.arange(3.0)
+    return weights[:, None] * np.array(CODINGS["additive"])
 
 
 def with_mean_fill(

@@ -109,7 +109,7 @@ class Model(ModelContents, Summarized):
             value = "importance" if "importance" in self.variants else "weight"
             return basic.bars(self.variants.head(25), "variant_id", value)
         checks.whole("chart", chart, 0, len(self.charts) - 1)
-        options = asdict(self.charts[chart])
+        options = {k: v for k, v in asdict(self.charts[chart]).items() if v is not False}
         return basic.lines(self.details[options.pop("table")], **options)
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
