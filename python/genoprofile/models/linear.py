@@ -1,6 +1,6 @@
 """The one linear scorer."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import ClassVar, Self
 
 import numpy as np
@@ -15,6 +15,7 @@ from genoprofile.errors import warn
 from genoprofile.models.scorer import Record, Scorer, Scores, expect
 from genoprofile.runtime import Task
 from genoprofile.runtime.display import counted
+from genoprofile.stats.arrays import Floats
 from genoprofile.stats.regression import weighted_sum
 
 CALLS = ["zero", "one", "two", "missing"]
@@ -32,6 +33,13 @@ def with_mean_fill(
     called = counts[:, :3]
     fill = (amounts * called).sum(axis=1) / np.maximum(called.sum(axis=1), 1)
     return np.column_stack([amounts, fill])
+
+
+def expected_amounts(amounts: Floats, frequencies: Floats) -> Floats:
+    """What each variant adds on average, under Hardy-Weinberg proportions."""
+    other = 1 - frequencies
+    shares = np.column_stack([other**2, 2 * frequencies * other, frequencies**2])
+    return np.asarray((amounts[:, :3] * shares).sum(axis=1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +63,13 @@ class LinearScorer(Scorer):
         genetic = _core.scoring.score(Task("Scoring", threads), genotypes.view, contributions)
         score = self.intercept + genetic + weighted_sum(design, self.covariate_weights)
         return Scores(score, genetic_score=genetic)
+
+    def filled(self, frequencies: Floats) -> Self:
+        """With mean imputation at the `unfilled` variants, whose frequencies these are, or NaN."""
+        is_known, contributions = ~np.isnan(frequencies), self.contributions.copy()
+        rows = self.unfilled[is_known]
+        contributions[rows, 3] = expected_amounts(contributions[rows], frequencies[is_known])
+        return replace(self, contributions=contributions, unfilled=self.unfilled[~is_known])
 
     def _warn_of_unfilled(self, genotypes: Genotypes, threads: int) -> None:
         """Absent variants are left to the report of coverage."""

@@ -1,6 +1,6 @@
 """The envelope that every fitted model shares."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from io import BytesIO
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, Self
@@ -13,6 +13,7 @@ from genoprofile.errors import InputError
 from genoprofile.matching import MIN_COVERAGE, Match, match
 from genoprofile.models.archive import NewerFormatError, read_archive, write_archive
 from genoprofile.models.contents import Chart as Chart, ModelContents
+from genoprofile.models.linear import LinearScorer
 from genoprofile.models.prediction import Prediction, coded_covariates, predicted
 from genoprofile.runtime import checks, thread_count
 from genoprofile.runtime.display import Summarized, counted
@@ -100,6 +101,28 @@ class Model(ModelContents, Summarized):
     ) -> Floats:
         """The baseline to beat: a model of the covariates alone, fitted in training."""
         return self.coding.score(self.design(cohort, min_coverage=min_coverage, threads=threads))
+
+    def with_frequencies(self, cohort: Cohort, *, threads: int | None = None) -> Self:
+        """Takes from a cohort the allele frequencies that a published score lacks.
+
+        A missing call then adds the cohort's mean, and no longer counts as no copy.
+        """
+        if not isinstance(self.scorer, LinearScorer) or not len(rows := self.scorer.unfilled):
+            return self
+        genotypes = self.match(cohort, threads=threads).genotypes.take_variants(rows)
+        found = genotypes.moments(threads).means / 2
+        frequency = self.variants["frequency"].clone().scatter(rows, found).fill_nan(None)
+        variants = self.variants.with_columns(frequency)
+        return replace(self, variants=variants, scorer=self.scorer.filled(found))
+
+    def check_overlap(self, cohort: Cohort, *, threads: int | None = None) -> str | None:
+        """Refuses a cohort that holds training people. Returns the reason, if it cannot tell."""
+        if self.roster:
+            return self.roster.refuse_overlap(cohort, thread_count(threads))
+        return (
+            "The model has no roster of its training people, so it could not be checked that "
+            "none of them is in this cohort."
+        )
 
     def plot(self, chart: int = 0) -> Figure:
         """One of the method's `charts`, or the leading variants if it has none."""

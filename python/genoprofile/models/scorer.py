@@ -75,9 +75,9 @@ class Scorer(ABC):
         return self.kind != "forest"
 
     @property
-    def reveals_training_people(self) -> bool:
-        """Whether a person's score shows that they were in the training set."""
-        return False
+    def disclosure(self) -> str | None:
+        """How the scorer can still identify its training people, as a sentence, if it can."""
+        return None
 
     @abstractmethod
     def score(self, genotypes: Genotypes, design: NDArray[np.float64], threads: int) -> Scores:
