@@ -1,4 +1,4 @@
-from genoprofile.cli import main
+from genoprofile.cli import run_program
 
 if __name__ == "__main__":
-    main()
+    run_program()

@@ -4,6 +4,7 @@ from . import (
     forest as forest,
     formats as formats,
     genotypes as genotypes,
+    locks as locks,
     mixed as mixed,
     penalized as penalized,
     polygenic as polygenic,

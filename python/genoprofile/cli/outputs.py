@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
+from genoprofile.cli.console import pipe
 from genoprofile.cli.options import Reading
 from genoprofile.errors import InputError
+from genoprofile.runtime.files import check_target, replacing, writing_to
 
 if TYPE_CHECKING:
     import polars as pl
@@ -15,7 +18,9 @@ if TYPE_CHECKING:
 
     from genoprofile.data import Cohort
 
-Table = Annotated[Path, Parameter(help="The table to write: .tsv, .csv or .parquet.")]
+Table = Annotated[
+    Path, Parameter(help="The table to write: .tsv, .csv, .parquet, or - for standard output.")
+]
 Plot = Annotated[Path | None, Parameter(help="Also draw the result: .png, .pdf or .svg.")]
 
 
@@ -35,9 +40,7 @@ class Outputs:
         return cohort
 
     def _check(self, inputs: list[Path]) -> None:
-        from genoprofile.runtime.files import check_target
-
-        paths = [path for path in (*self.tables, *self.pictures) if path]
+        paths = [path for path in (*self.tables, *self.pictures) if path and str(path) != "-"]
         if len({path.resolve() for path in paths}) < len(paths):
             raise InputError(f"Two results would have one name: {', '.join(map(str, paths))}.")
         for path in paths:
@@ -49,12 +52,15 @@ class Outputs:
         from genoprofile.io.tables.writer import write_table
         from genoprofile.runtime.display import counted
 
+        if str(path) == "-":
+            with TemporaryDirectory() as folder, writing_to(Path("Standard output")):
+                write_table(table, text := Path(folder, "table.tsv"), overwrite=False)
+                pipe(text.read_bytes())
+            return
         write_table(table, path, overwrite=self.overwrite)
         print(f"Wrote {counted(len(table), 'row')} to {path}")
 
     def picture(self, figure: Figure, path: Path) -> None:
-        from genoprofile.runtime.files import replacing
-
         with replacing(path, overwrite=self.overwrite) as partial:
             figure.savefig(partial, format=path.suffix[1:].lower(), dpi=150)
         print(f"Wrote {path}")

@@ -18,8 +18,12 @@ def lines(
     log_x: bool = False,
     mark: float | None = None,
     diagonal: bool = False,
+    points: bool = False,
 ) -> Figure:
-    """One line for each value of `by`, with bars of +-`error`, and a rule at `mark`."""
+    """One line for each value of `by`, with bars of +-`error`, and a rule at `mark`.
+
+    With `points`, the rows are drawn as a scatter.
+    """
     figure, axes = canvas(x.replace("_", " "), y.replace("_", " "))
     groups = table.partition_by(by, maintain_order=True) if by else [table]
     for group in groups:
@@ -27,8 +31,10 @@ def lines(
             group[x].to_numpy(),
             group[y].to_numpy(),
             yerr=group[error].to_numpy() if error else None,
-            marker="o" if len(group) <= 60 else "",
-            markersize=3.5,
+            marker="o" if points or len(group) <= 60 else "",
+            markersize=2 if points else 3.5,
+            linestyle="" if points else "-",
+            rasterized=points,
             label=plain(group[by][0]) if by else None,
         )
     if by and 1 < len(groups) <= MOST_IN_LEGEND:

@@ -2,13 +2,10 @@
 
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import Executor
-from typing import TypeVar
 
 from genoprofile.errors import InputError
+from genoprofile.runtime.blas import serial_blas
 from genoprofile.runtime.forks import fork_error
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 
 def check_executor(executor: Executor | None) -> None:
@@ -30,10 +27,15 @@ def map_in_order[T, R](
         yield from map(function, items)
         return
     check_executor(executor)
-    futures = [executor.submit(function, item) for item in items]
+    futures = [executor.submit(_in_worker, function, item) for item in items]
     try:
         for future in futures:
             yield future.result()
     finally:
         for future in futures:
             future.cancel()
+
+
+def _in_worker[T, R](function: Callable[[T], R], item: T) -> R:
+    with serial_blas():
+        return function(item)

@@ -1,5 +1,6 @@
 """The cores and the memory that this process may use."""
 
+import math
 import os
 import sys
 from functools import cache
@@ -35,16 +36,20 @@ def thread_count(threads: int | None) -> int:
     return min(cores, _core_quota())
 
 
-def require_memory(size: float, purpose: str) -> None:
-    """Refuses at once a job of `size` bytes that the machine could never hold."""
+def memory_limit() -> float:
+    """The bytes that this process may use: the machine's, or less under a container or ulimit."""
     if sys.platform == "win32":
-        return
+        return math.inf
     import resource
 
     limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), *_group_limit("memory.max")]
     limits += [resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA)]
-    limit = min(limit for limit in limits if limit > 0)
-    if size > limit:
+    return min(limit for limit in limits if limit > 0)
+
+
+def require_memory(size: float, purpose: str) -> None:
+    """Refuses at once a job of `size` bytes that the machine could never hold."""
+    if size > (limit := memory_limit()):
         raise ResourceError(
             f"{purpose} needs about {size / 1e9:,.1f} GB of memory, and this process may use "
             f"{limit / 1e9:,.1f} GB."

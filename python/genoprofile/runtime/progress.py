@@ -2,16 +2,20 @@
 
 import sys
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from genoprofile.runtime.machine import thread_count
 
 if TYPE_CHECKING:
     from rich.progress import Progress, TaskID
 
-T = TypeVar("T")
+
+_command: ContextVar[tuple[str, ...]] = ContextVar("command", default=())
+_has_bars = ContextVar("has_bars", default=True)
 
 
 @cache
@@ -22,9 +26,29 @@ def _bars() -> Progress:
     return Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
 
 
+@contextmanager
+def narrated(words: Sequence[str], *, has_bars: bool) -> Iterator[None]:
+    """Within a command, `tell` prints, and a report can quote the command's words."""
+    with _command.set(tuple(words)), _has_bars.set(has_bars):
+        yield
+
+
+def command_words() -> tuple[str, ...]:
+    """Empty outside a command."""
+    return _command.get()
+
+
+def tell(message: str) -> None:
+    """For what a user should know before a long wait."""
+    if command_words():
+        print(message)
+    elif _is_watched():
+        print(message, file=sys.stderr)
+
+
 def _is_watched() -> bool:
     has_screen = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
-    return has_screen and threading.current_thread() is threading.main_thread()
+    return has_screen and _has_bars.get() and threading.current_thread() is threading.main_thread()
 
 
 class Task:

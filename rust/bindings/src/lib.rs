@@ -9,6 +9,7 @@ mod forest;
 mod formats;
 mod genotypes;
 mod job;
+mod locks;
 mod mixed;
 mod penalized;
 mod polygenic;
@@ -24,9 +25,9 @@ mod _core {
     #[pymodule_export]
     use super::{
         association::association, epistasis::epistasis, forest::forest, formats::formats,
-        genotypes::genotypes, mixed::mixed, penalized::penalized, polygenic::polygenic,
-        scoring::scoring, simulate::simulate, sketch::sketch, stats::stats, stores::stores,
-        structure::structure,
+        genotypes::genotypes, locks::locks, mixed::mixed, penalized::penalized,
+        polygenic::polygenic, scoring::scoring, simulate::simulate, sketch::sketch, stats::stats,
+        stores::stores, structure::structure,
     };
 
     #[pymodule_export]

@@ -1,0 +1,6 @@
+from pathlib import Path
+
+class Lock:
+    @staticmethod
+    def take(path: Path) -> Lock | None: ...
+    def release(self) -> None: ...
