@@ -1,7 +1,6 @@
 """The `genoprofile` command. Each subcommand imports the library only once it runs."""
 
 import gc
-import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -97,6 +96,4 @@ def run_program() -> None:
     # Importing makes many objects and no garbage, so early collections only cost time.
     gc.set_threshold(200_000)
     main()
-    sys.stdout.flush()
-    if "distributed" not in sys.modules:
-        os._exit(0)  # taking the interpreter apart costs a small job a tenth of its time
+    gc.freeze()  # spares a last collection of everything at exit
