@@ -134,7 +134,7 @@ def test_a_row_that_gwas_ssf_leaves_empty_is_counted(tmp_path):
     text = gzip.decompress(path.read_bytes()) + b"\n1\t7000\tA\tG\t#NA\t#NA\t#NA\t#NA\trs7\t900\n"
     path.write_bytes(gzip.compress(text))
     assert "lack of an effect or a p-value: 1 row" in SummaryStatistics.read(path).notes[-1]
-    assert gp.clump(COHORT, path, r2=1)["p_value"].to_list() == pytest.approx(sorted(P))
+    assert gp.clump(COHORT, path, r2=0.99)["p_value"].to_list() == pytest.approx(sorted(P))
 
 
 def test_a_truncated_row_is_refused(tmp_path):

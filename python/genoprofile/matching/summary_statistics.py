@@ -178,7 +178,9 @@ def _statistics(
         z = z.fill_null(beta.sign() * pl.Series(size, nan_to_null=True))
     cases, controls = given.optional("n_cases", 1), given.optional("n_controls", 1)
     is_all_cases = given.has("lci_effect")  # REGENIE's --htp counts a trait's people as cases
-    n = given.optional("n", 1).fill_null(cases + (controls.fill_null(0) if is_all_cases else controls))
+    n = given.optional("n", 1).fill_null(
+        cases + (controls.fill_null(0) if is_all_cases else controls)
+    )
     effective = given.optional("n_effective", 1).fill_null(4 / (1 / cases + 1 / controls))
     frequency, info = given.optional("frequency", 0, 1), given.optional("info")
     values = [beta, merit, z, se, n, effective, frequency, info]

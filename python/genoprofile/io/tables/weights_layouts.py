@@ -50,7 +50,7 @@ NAMES = {
 DOSAGE_WEIGHTS = [f"dosage_{copies}_weight" for copies in range(3)]
 _MEANINGS = {name_key(name): meaning for meaning, names in NAMES.items() for name in names}
 _TEXT = ("variant_id", "chrom", "effect_allele", "other_allele", "ref", "alt", "p_value", "trait")
-# Both name their alleles Allele1 and Allele2. SAIGE's effect is of the second, METAL's of the first.
+# Both have Allele1 and Allele2. SAIGE's effect is of the second, and METAL's of the first.
 _SAIGE = ["af_allele2", "ac_allele2", "tstat", "p.value.na", "is.spa", "markerid"]
 _METAL = ["markername", "stderr", "freq1", "direction", "zscore", "effect"]
 _NUMBER = r"[+\-]?\d*[.,]?\d+(?:[eE][+\-]?\d+)?"
@@ -78,7 +78,7 @@ def chosen_columns(
     if find_column(table, ["lci_effect"]):
         names["info"] = []  # REGENIE's --htp keeps free text there
     first = find_column(table, names["effect_allele"]) or ""
-    if "effect_allele" in own or name_key(first) == "allele1" and _is_saige(table):
+    if "effect_allele" in own or (name_key(first) == "allele1" and _is_saige(table)):
         names["other_allele"] = [*names["other_allele"], "a1", "allele1"]
         own.setdefault("effect_allele", find_column(table, ["allele2"]) or "")
     if own.keys() & {"beta", "odds_ratio"}:
@@ -93,7 +93,7 @@ def chosen_columns(
 
 
 def _is_saige(table: pl.DataFrame) -> bool:
-    is_marked = bool(find_column(table, _SAIGE)) or "p.value" in table and "BETA" in table
+    is_marked = bool(find_column(table, _SAIGE)) or ("p.value" in table and "BETA" in table)
     return is_marked and bool(find_column(table, ["allele2"]))
 
 
@@ -127,10 +127,12 @@ def read_file(path: Path) -> tuple[pl.DataFrame, pl.Series, dict[str, str]]:
     if body.is_empty():
         raise InputError(f"{path} has no variants.")
     if header["line"][0] is None:
-        table = parse_table(lines, path)
-    else:
-        table = parse_table(pl.concat([header, body]), path, pad=_may_be_short(header["line"][0]))
-    return table, body["number"], about
+        return parse_table(lines, path), body["number"], about
+    lines = pl.concat([header, body])
+    if not re.search(r'[\t,;|"]', header["line"][0]):
+        # The header shows that spaces part the cells, which may hold lists such as MAC=5;INFO=1.
+        lines = lines.with_columns(pl.col("line").str.strip_chars().str.replace_all(r"\s+", "\t"))
+    return parse_table(lines, path, pad=_may_be_short(header["line"][0])), body["number"], about
 
 
 def _may_be_short(header: str) -> bool:
@@ -172,13 +174,14 @@ def _header_for(first: pl.Series) -> str | None:
 def _plain_table(
     path: Path, head: list[str]
 ) -> tuple[pl.DataFrame, pl.Series, dict[str, str]] | None:
-    """Parses a regular table with tabs in one step. None if it needs the general reader."""
+    """Parses a regular table with tabs or spaces in one step. None if it needs the general reader."""
     at = _header_row(head)
     if at is None or at + 1 == len(head) or any('"' in line for line in head[at:]):
         return None
-    names, first = head[at].split("\t"), head[at + 1].split("\t")
+    separator = "\t" if "\t" in head[at] else " "
+    names, first = head[at].split(separator), head[at + 1].split(separator)
     is_regular = len(set(map(name_key, names))) == len(names) == len(first) > 1
-    if not is_regular or not all(re.fullmatch(r"[!-~]+", name) for name in names):
+    if not is_regular or not all(re.fullmatch(r"[\w#.()\-]+", name) for name in names):
         return None
     schema = {
         name: pl.Float64
@@ -189,7 +192,7 @@ def _plain_table(
     try:
         table = pl.read_csv(
             path.resolve(),
-            separator="\t",
+            separator=separator,
             skip_lines=at,
             schema=schema,
             quote_char=None,
@@ -200,7 +203,7 @@ def _plain_table(
         return None
     # Blank lines, comments, quoted cells and rows cut short leave these signs.
     ends = names[:1] if _may_be_short(head[at]) else [names[0], names[-1]]
-    marked = [column.str.contains('^[#"\']').any() for column in table.select(pl.col(pl.String))]
+    marked = [column.str.contains("^[#\"']").any() for column in table.select(pl.col(pl.String))]
     if any(table[name].has_nulls() for name in ends) or any(marked):
         return None
     return table, pl.int_range(at + 2, at + 2 + len(table), eager=True), _metadata(head[:at])
