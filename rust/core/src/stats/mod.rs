@@ -6,6 +6,7 @@ pub mod cox;
 pub mod dense;
 pub mod exchange;
 pub mod exp;
+pub mod f_ratio;
 pub mod family;
 pub mod metrics;
 pub mod regression;
