@@ -1,7 +1,8 @@
-"""Packed genotypes: sources, and the indices that make a cheap view of them."""
+"""Genotypes: sources, and the indices that make a cheap view of them."""
 
+import hashlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -10,52 +11,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from genoprofile import _core
+from genoprofile.data.source import BED_MAGIC as BED_MAGIC, BLOCK_BYTES, Source as Source
 from genoprofile.runtime import Task, checks, require_memory
-from genoprofile.runtime.files import replacing
 from genoprofile.stats.arrays import Floats, ratio
 
 if TYPE_CHECKING:
-    from genoprofile._core.genotypes import Source as PackedRows, View
+    from genoprofile._core.genotypes import View
 
-BED_MAGIC = b"\x6c\x1b\x01"
 ABSENT = -1
-WRITE_BLOCK_BYTES = 32 << 20
-
-
-@dataclass(frozen=True, eq=False)
-class Source:
-    """Rows in the coding of a .bed: mapped from `path`, or owned if there is none."""
-
-    rows: PackedRows
-    path: Path | None = None
-
-    @classmethod
-    def map(cls, path: Path, samples: int, variants: int) -> Self:
-        return cls(_core.genotypes.Source.map(path, samples, variants), path.resolve())
-
-    @classmethod
-    def from_bytes(cls, rows: bytes, samples: int, variants: int) -> Self:
-        return cls(_core.genotypes.Source.from_rows(rows, samples, variants))
-
-    @classmethod
-    def pack(cls, counts: NDArray[np.int8], threads: int | None = None) -> Self:
-        """Samples x variants, in any memory order. Anything but 0, 1 or 2 is a missing call."""
-        counts = counts if counts.flags.forc else np.ascontiguousarray(counts)
-        return cls(_core.formats.pack(Task("Packing genotypes", threads), counts))
-
-    @classmethod
-    def from_dosages(cls, dosages: NDArray[np.floating]) -> Self:
-        """Samples x variants, from 0 to 2. NaN is a missing call."""
-        return cls(_core.genotypes.Source.from_dosages(np.ascontiguousarray(dosages.T, np.float32)))
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        shape = self.rows.samples, self.rows.variants
-        if self.path is not None:
-            return Source.map, (self.path, *shape)
-        whole = Genotypes.of([self])
-        if self.rows.has_dosages:
-            return Source.from_dosages, (whole.to_dosages(),)
-        return Source.from_bytes, (b"".join(whole.row_blocks(Task("Copying genotypes"))), *shape)
+# A view of a smaller share of its sources' people has a cache of its own, of those people alone.
+SHARED_CACHE_PEOPLE = 0.25
+_SUMS_OF_COUNTS = np.array([[1.0, 0, 0], [1, 1, 1], [1, 2, 4], [0, 0, 0]])
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +32,29 @@ class Moments:
     means: Floats
     variances: Floats
 
+    @classmethod
+    def of(cls, sums: Floats) -> Self:
+        """From the people called, their sum and their sum of squares, along the last axis."""
+        called, means = sums[..., 0].copy(), ratio(sums[..., 1], sums[..., 0])
+        return cls(called, means, np.maximum(ratio(sums[..., 2], called) - means**2, 0))
+
+    @property
+    def frequencies(self) -> Floats:
+        return self.means / 2
+
+    @property
+    def info(self) -> Floats:
+        """Imputation quality: the variance over 2p(1 - p). NaN where only one allele is seen."""
+        return ratio(self.variances, self.means * (1 - self.means / 2))
+
+
+@dataclass
+class _Totals:
+    """What has been summed over a view's people."""
+
+    counts: NDArray[np.uint32] | None = None
+    sums: Floats | None = None
+
 
 @dataclass(frozen=True, eq=False)
 class Genotypes:
@@ -73,6 +62,7 @@ class Genotypes:
     sample_index: NDArray[np.uint32]
     variant_index: NDArray[np.int64]  # counts through the sources, one after another
     flipped: NDArray[np.bool]
+    _totals: _Totals = field(default_factory=_Totals, init=False, repr=False)
 
     @classmethod
     def of(cls, sources: Sequence[Source]) -> Self:
@@ -110,11 +100,55 @@ class Genotypes:
         self, index: NDArray[np.integer], flip: NDArray[np.bool] | bool = False
     ) -> Self:
         """An index of ABSENT gives missing calls; `flip` counts the other allele."""
-        return replace(
+        taken = replace(
             self,
             variant_index=np.append(self.variant_index, ABSENT)[index],
             flipped=np.append(self.flipped, False)[index] ^ flip,
         )
+        if self.shape[1]:
+            self._pass_on_totals(taken._totals, index, np.broadcast_to(flip, len(index)))
+        return taken
+
+    def _pass_on_totals(
+        self, totals: _Totals, index: NDArray[np.integer], flip: NDArray[np.bool]
+    ) -> None:
+        if self._totals.counts is not None:
+            totals.counts = counts = self._totals.counts[index]
+            counts[flip] = counts[flip][:, [2, 1, 0, 3]]
+            counts[index == ABSENT] = 0, 0, 0, self.shape[0]
+        # Flipped sums would be rounded otherwise than when they are summed afresh.
+        if self._totals.sums is not None and not flip.any():
+            totals.sums = self._totals.sums[index]
+            totals.sums[index == ABSENT] = 0
+
+    def cached(self) -> Genotypes:
+        """For work of many passes: a .pgen's or BGEN's variants are kept once they are decoded.
+
+        The cache has a byte for each dosage, and all views of a source share it. Scores and
+        `to_dosages` still read the file's own values.
+        """
+        return self._cached if any(source.rows.is_streamed for source in self.sources) else self
+
+    @cached_property
+    def _cached(self) -> Genotypes:
+        if self.shape[0] >= SHARED_CACHE_PEOPLE * self.sources[0].rows.samples:
+            return replace(self, sources=tuple(source.cached for source in self.sources))
+        people, places = np.unique(self.sample_index, return_inverse=True)
+        sources = tuple(source.picked(people).cached for source in self.sources)
+        return replace(self, sources=sources, sample_index=places.astype(np.uint32))
+
+    def verify(self) -> None:
+        """Raises InputError if a file behind the genotypes has changed since it was read."""
+        for source in self.sources:
+            source.rows.verify()
+
+    def digest(self) -> str:
+        """Equal only for equal genotypes. Files are known by their identity, and are not read."""
+        self.verify()
+        digest = hashlib.sha256(repr([self.shape, *(s.digest for s in self.sources)]).encode())
+        for index in self.sample_index, self.variant_index, self.flipped:
+            digest.update(index.tobytes())
+        return digest.hexdigest()
 
     def to_numpy(self, threads: int | None = None) -> NDArray[np.int8]:
         require_memory(self.shape[0] * self.shape[1], "A dense matrix of these genotypes")
@@ -126,13 +160,24 @@ class Genotypes:
 
     def moments(self, threads: int | None = None) -> Moments:
         """Of the dosages where there are any, and otherwise of the calls."""
-        called, sums, squares = self.view.moments(Task("Summing genotypes", threads)).T
-        means = ratio(sums, called)
-        return Moments(called, means, np.maximum(ratio(squares, called) - means**2, 0))
+        if not self.has_dosages:
+            return Moments.of(self.counts(threads) @ _SUMS_OF_COUNTS)
+        if self._totals.sums is None:
+            everyone = np.ones((1, self.shape[0]), dtype=bool)
+            self._totals.sums = self.view.moments(Task("Summing dosages", threads), everyone)
+        return Moments.of(self._totals.sums)
+
+    def moments_within(self, masks: NDArray[np.bool], threads: int | None = None) -> Moments:
+        """Each is variants x masks, from one Boolean row over the samples for each mask."""
+        sums = self.view.moments(Task("Summing genotypes", threads), masks)
+        return Moments.of(sums.reshape(self.shape[1], len(masks), 3))
 
     def counts(self, threads: int | None = None) -> NDArray[np.uint32]:
-        """Variants x 4: the people with 0, 1 and 2 copies, and with a missing call."""
-        return self.counts_within(np.ones((1, self.shape[0]), dtype=bool), threads)[:, 0]
+        """Variants x 4: the people whose likeliest call is 0, 1 and 2 copies, and missing."""
+        if self._totals.counts is None:
+            everyone = np.ones((1, self.shape[0]), dtype=bool)
+            self._totals.counts = self.counts_within(everyone, threads)[:, 0]
+        return self._totals.counts.copy()
 
     def counts_within(
         self, masks: NDArray[np.bool], threads: int | None = None
@@ -143,7 +188,7 @@ class Genotypes:
 
     def row_blocks(self, task: Task) -> Iterator[memoryview]:
         """The rows in the coding of a .bed, a block at a time."""
-        block = max(1, 4 * WRITE_BLOCK_BYTES // max(1, self.shape[0]))
+        block = max(1, 4 * BLOCK_BYTES // max(1, self.shape[0]))
         for first in range(0, self.shape[1], block):
             part = slice(first, first + block)
             rows = replace(self, variant_index=self.variant_index[part], flipped=self.flipped[part])
@@ -156,12 +201,10 @@ class Genotypes:
             bed.writelines(self.row_blocks(Task("Writing genotypes", threads)))
 
     def spilled(self, path: Path) -> Genotypes:
-        """The same genotypes, all mapped, so that they pickle as a path and not as bytes."""
-        if all(source.path for source in self.sources):
-            return self
-        with replacing(path, overwrite=True) as partial:
-            self.write_rows(partial)
-        return Genotypes.of([Source.map(path, *self.shape)])
+        """The same genotypes, all in files named after `path`, so that they pickle as names."""
+        numbered = enumerate(self.sources)
+        sources = tuple(s.spilled(path.with_stem(f"{path.stem}{n or ''}")) for n, s in numbered)
+        return self if sources == self.sources else replace(self, sources=sources)
 
 
 def allele_frequencies(counts: NDArray[np.integer]) -> NDArray[np.float64]:

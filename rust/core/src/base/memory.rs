@@ -2,6 +2,7 @@
 
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use bytemuck::{Pod, Zeroable};
 use memmap2::MmapMut;
@@ -15,6 +16,44 @@ pub fn zeroed<T: Zeroable>(len: usize) -> Result<Vec<T>> {
     let mut values = bytemuck::try_zeroed_vec(len).map_err(|()| Error::Memory(bytes))?;
     prefer_huge_pages(&mut values);
     Ok(values)
+}
+
+pub fn reserve(bytes: &mut Vec<u8>, more: usize) -> Result<()> {
+    bytes.try_reserve(more).map_err(|_| Error::Memory(bytes.len().saturating_add(more)))
+}
+
+static BUDGET: AtomicUsize = AtomicUsize::new(usize::MAX);
+static LEASED: AtomicUsize = AtomicUsize::new(0);
+
+/// The bytes of genotypes that the process keeps in memory, of those that could lie in a file.
+pub fn budget() -> usize {
+    BUDGET.load(Relaxed)
+}
+
+pub fn set_budget(bytes: usize) {
+    BUDGET.store(bytes, Relaxed);
+}
+
+/// A share of the [`budget`], which goes back when it is dropped.
+#[derive(Default)]
+pub struct Lease(AtomicUsize);
+
+impl Lease {
+    /// Takes more, if that much is left.
+    pub fn extend(&self, bytes: usize) -> bool {
+        let is_granted = LEASED.fetch_add(bytes, Relaxed) + bytes <= budget();
+        match is_granted {
+            true => self.0.fetch_add(bytes, Relaxed),
+            false => LEASED.fetch_sub(bytes, Relaxed),
+        };
+        is_granted
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        LEASED.fetch_sub(*self.0.get_mut(), Relaxed);
+    }
 }
 
 /// Faulting in small pages takes as long as most passes over a fresh array.

@@ -1,83 +1,107 @@
-//! Packs counts into the rows of a .bed.
+//! Builds stores from counts and dosages, as they arrive from a parser or lie in an array.
 
-use bytemuck::cast_slice;
 use rayon::prelude::*;
 
-use super::calls::{HALF, POLYPLOID, UNCERTAIN};
+use super::calls::{HALF, POLYPLOID};
 use crate::base::memory;
-use crate::genotypes::{MISSING, PackedStore, bed_code, row_bytes};
-use crate::{Error, Job, Result, vectorized};
+pub(super) use crate::base::memory::reserve;
+use crate::genotypes::codes::pack;
+use crate::genotypes::{
+    MISSING, PackedStore, RecordStore, Store, StoreBuffers, UNCERTAIN, bed_code, row_bytes,
+};
+use crate::{Job, Result, vectorized};
 
-/// Variants that arrive one at a time.
+/// Variants that arrive one at a time. They go to a temporary file once they outgrow memory.
 pub struct Rows {
-    samples: usize,
-    variants: usize,
-    bytes: Vec<u8>,
+    records: RecordStore,
     /// The half, polyploid and uncertain calls that became missing.
     pub lost: [u64; 3],
 }
 
 impl Rows {
     pub fn new(samples: usize) -> Self {
-        Self { samples, variants: 0, bytes: Vec::new(), lost: [0; 3] }
+        Self { records: RecordStore::new(samples), lost: [0; 3] }
     }
 
     pub fn samples(&self) -> usize {
-        self.samples
+        self.records.samples()
+    }
+
+    pub fn variants(&self) -> usize {
+        self.records.variants()
+    }
+
+    pub fn has_dosages(&self) -> bool {
+        self.records.has_dosages()
     }
 
     /// Adds a variant, from one code of [`super::calls`] for each sample.
     pub fn push(&mut self, calls: &[i8]) -> Result<()> {
-        let (start, width) = (self.bytes.len(), row_bytes(self.samples));
-        reserve(&mut self.bytes, width)?;
-        self.bytes.resize(start + width, 0);
-        self.variants += 1;
-        vectorized!(_ => {
-            pack_row(calls, &mut self.bytes[start..]);
-            if calls.iter().fold(0, |least, &call| call.min(least)) < MISSING {
-                for (lost, cause) in self.lost.iter_mut().zip([HALF, POLYPLOID, UNCERTAIN]) {
-                    *lost += u64::from(calls.iter().map(|&c| u32::from(c == cause)).sum::<u32>());
-                }
+        self.count_lost(calls);
+        self.records.push_calls(calls)
+    }
+
+    /// Adds a variant from its dosages, of which NaN is missing. `likeliest` has the codes of its
+    /// calls, if they are known better than by rounding.
+    pub fn push_dosages(&mut self, dosages: &[f32], likeliest: Option<&[i8]>) -> Result<()> {
+        self.count_lost(likeliest.unwrap_or_default());
+        self.records.push_dosages(dosages, likeliest)
+    }
+
+    fn count_lost(&mut self, calls: &[i8]) {
+        vectorized!(_ => if calls.iter().fold(0, |least, &call| call.min(least)) < MISSING {
+            for (lost, cause) in self.lost.iter_mut().zip([HALF, POLYPLOID, UNCERTAIN]) {
+                *lost += u64::from(calls.iter().map(|&c| u32::from(c == cause)).sum::<u32>());
             }
         });
-        Ok(())
     }
 
     pub fn append(&mut self, later: &Self) -> Result<()> {
-        reserve(&mut self.bytes, later.bytes.len())?;
-        self.bytes.extend_from_slice(&later.bytes);
-        self.variants += later.variants;
         self.lost.iter_mut().zip(later.lost).for_each(|(lost, more)| *lost += more);
-        Ok(())
+        self.records.append(&later.records)
     }
 
-    pub fn into_source(mut self) -> Result<PackedStore> {
-        self.bytes.shrink_to_fit();
-        PackedStore::from_rows(self.bytes, self.samples, self.variants)
+    pub fn into_source(mut self) -> Result<RecordStore> {
+        self.records.shrink_to_fit();
+        Ok(self.records)
     }
-}
 
-pub(super) fn reserve(bytes: &mut Vec<u8>, more: usize) -> Result<()> {
-    bytes.try_reserve(more).map_err(|_| Error::Memory(bytes.len().saturating_add(more)))
-}
-
-/// [`bed_code`], in a form that the compiler vectorises.
-#[inline(always)]
-fn code(count: u8) -> u8 {
-    const { assert!(bed_code(0) == 3 && bed_code(1) == 2 && bed_code(2) == 0) };
-    u8::from((count != 1) & (count != 2)) | u8::from(count < 2) << 1
-}
-
-#[inline(always)]
-fn pack_row(counts: &[i8], row: &mut [u8]) {
-    let mut codes = [0u32; 256];
-    for (counts, row) in cast_slice::<_, u8>(counts).chunks(1024).zip(row.chunks_mut(256)) {
-        let slots = bytemuck::cast_slice_mut::<_, u8>(&mut codes).iter_mut();
-        slots.zip(counts).for_each(|(slot, &count)| *slot = code(count));
-        for (byte, &four) in row.iter_mut().zip(&codes) {
-            let pairs = u32::from_le(four) | u32::from_le(four) >> 6;
-            *byte = (pairs | pairs >> 12) as u8;
+    /// The variants that `add` makes, in parallel, from each number below `variants`.
+    fn build<Room: Default>(
+        samples: usize,
+        variants: usize,
+        job: &Job,
+        add: impl Fn(usize, &mut Room, &mut Self) -> Result<()> + Sync,
+    ) -> Result<Self> {
+        job.expect(variants);
+        let (mut rows, block) = (Self::new(samples), ((1 << 19) / samples.max(1)).max(1));
+        let firsts: Vec<usize> = (0..variants).step_by(block).collect();
+        for wave in firsts.chunks(8 * rayon::current_num_threads()) {
+            let parts = wave.par_iter().map_init(Room::default, |room, &first| {
+                let mut part = Self::new(samples);
+                (first..variants.min(first + block)).try_for_each(|v| add(v, room, &mut part))?;
+                job.advance(part.variants()).map(|()| part)
+            });
+            parts.collect::<Result<Vec<_>>>()?.iter().try_for_each(|part| rows.append(part))?;
         }
+        Ok(rows)
+    }
+
+    /// From a matrix that holds one variant after another.
+    pub fn of_dosages(dosages: &[f32], samples: usize, variants: usize, job: &Job) -> Result<Self> {
+        Self::build(samples, variants, job, |variant, (): &mut (), rows| {
+            rows.push_dosages(&dosages[variant * samples..][..samples], None)
+        })
+    }
+
+    /// Hard calls in the place of a store's dosages: those in doubt by more than `threshold` are lost.
+    pub fn of_certain_calls(store: &dyn Store, threshold: f32, job: &Job) -> Result<Self> {
+        let add = |variant, (buffers, counts): &mut (StoreBuffers, Vec<i8>), rows: &mut Self| {
+            counts.resize(store.samples(), 0);
+            store.certain_calls(variant, threshold, buffers, counts)?;
+            rows.push(counts)
+        };
+        Self::build(store.samples(), store.variants(), job, add)
     }
 }
 
@@ -92,7 +116,7 @@ pub fn pack_by_variant(
     let pairs =
         rows.par_chunks_mut(row_bytes(samples).max(1)).zip(counts.par_chunks(samples.max(1)));
     pairs.try_for_each(|(row, counts)| {
-        vectorized!(_ => pack_row(counts, row));
+        vectorized!(_ => pack(counts, row, bed_code));
         job.check()
     })?;
     PackedStore::from_rows(rows, samples, variants)
@@ -108,7 +132,7 @@ pub fn pack_by_sample(
 ) -> Result<PackedStore> {
     const BAND: usize = 512;
     const TILE: usize = 32;
-    let (counts, width) = (cast_slice::<_, u8>(counts), row_bytes(samples));
+    let width = row_bytes(samples);
     let mut rows = memory::zeroed::<u8>(width * variants)?;
     rows.par_chunks_mut(width.max(1) * BAND).enumerate().try_for_each(|(band, rows)| {
         let (mut tile, length) = ([[0u8; BAND]; TILE], rows.len() / width);
@@ -120,7 +144,7 @@ pub fn pack_by_sample(
                 };
                 let fours = of(0).iter().zip(of(1)).zip(of(2).iter().zip(of(3)));
                 for (byte, ((&a, &b), (&c, &d))) in bytes.iter_mut().zip(fours) {
-                    *byte = code(a) | code(b) << 2 | code(c) << 4 | code(d) << 6;
+                    *byte = bed_code(a) | bed_code(b) << 2 | bed_code(c) << 4 | bed_code(d) << 6;
                 }
             });
             for (row, variant) in rows.chunks_mut(width).zip(0..BAND) {

@@ -1,33 +1,17 @@
 //! Genotypes at rest, in the variant-major coding of a PLINK .bed.
 
-use std::fs::File;
 use std::path::Path;
 
-use memmap2::Mmap;
-
+use super::codes::{BED_DOSAGES, row_bytes, unpack};
+use super::files::Watched;
+use super::mapped::MappedFile;
 use super::{Store, StoreBuffers};
-use crate::{Error, Result, require};
+use crate::{Result, require, vectorized};
 
 pub const BED_MAGIC: [u8; 3] = [0x6c, 0x1b, 0x01];
 
-/// The bytes of one variant.
-pub const fn row_bytes(samples: usize) -> usize {
-    samples.div_ceil(4)
-}
-
-/// The two bits for a count of the effect allele; anything but 0, 1 or 2 is a missing call.
-#[inline(always)]
-pub const fn bed_code(count: i8) -> u8 {
-    match count {
-        0 => 0b11,
-        1 => 0b10,
-        2 => 0b00,
-        _ => 0b01,
-    }
-}
-
 enum Bytes {
-    Mapped(Mmap),
+    Mapped(MappedFile),
     Owned(Vec<u8>),
 }
 
@@ -40,18 +24,14 @@ pub struct PackedStore {
 impl PackedStore {
     /// Maps the rows that follow a .bed's three leading bytes.
     pub fn map(path: &Path, samples: usize, variants: usize) -> Result<Self> {
-        let failed = |error| Error::Input(format!("{}: {error}", path.display()));
-        let file = File::open(path).map_err(failed)?;
-        // SAFETY: the map is only read, and any bytes are valid genotypes. As with every mapped
-        // file, another program must not shorten it meanwhile; our own writers rename instead.
-        let map = unsafe { Mmap::map(&file) }.map_err(failed)?;
+        let map = MappedFile::open(path)?;
         let expected = BED_MAGIC.len() + row_bytes(samples) * variants;
         require!(
-            map.len() == expected,
+            map.bytes().len() == expected,
             "{}: {samples} samples and {variants} variants need {expected} bytes, but the file \
              has {}. It is truncated, or belongs to another .bim or .fam.",
             path.display(),
-            map.len()
+            map.bytes().len()
         );
         Ok(Self { bytes: Bytes::Mapped(map), samples, variants })
     }
@@ -69,7 +49,7 @@ impl PackedStore {
     #[inline]
     pub fn rows(&self) -> &[u8] {
         match &self.bytes {
-            Bytes::Mapped(map) => &map[BED_MAGIC.len()..],
+            Bytes::Mapped(map) => &map.bytes()[BED_MAGIC.len()..],
             Bytes::Owned(rows) => rows,
         }
     }
@@ -94,12 +74,13 @@ impl Store for PackedStore {
         false
     }
 
+    fn file(&self) -> Option<&Watched> {
+        let Bytes::Mapped(map) = &self.bytes else { return None };
+        Some(&map.watched)
+    }
+
     fn dosages(&self, variant: usize, _: &mut StoreBuffers, dosages: &mut [f32]) -> Result<()> {
-        for (dosages, byte) in dosages.chunks_mut(4).zip(self.row(variant)) {
-            for (place, dosage) in dosages.iter_mut().enumerate() {
-                *dosage = [2.0, f32::NAN, 1.0, 0.0][usize::from(byte >> (2 * place) & 3)];
-            }
-        }
+        vectorized!(_ => unpack(self.row(variant), BED_DOSAGES, dosages));
         Ok(())
     }
 

@@ -3,7 +3,7 @@
 use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
 use fearless_simd::{prelude::*, u64x8};
 
-use super::MISSING;
+use super::{MISSING, StoreBuffers};
 use crate::Result;
 use crate::base::memory;
 
@@ -48,6 +48,7 @@ impl<'a> Calls<'a> {
 #[derive(Default)]
 pub struct Planes {
     pub(super) data: Vec<Line>,
+    pub(super) buffers: StoreBuffers,
     samples: usize,
     variants: usize,
 }

@@ -1,7 +1,7 @@
 //! Picks a view's samples out of a stored row.
 
 use bytemuck::{cast_slice, cast_slice_mut};
-use fearless_simd::{prelude::*, u8x64, u64x8};
+use fearless_simd::{mask8x64, prelude::*, u8x64, u64x8};
 
 use super::Line;
 use super::split::Row;
@@ -73,6 +73,31 @@ impl Selection {
             }
         }
     }
+
+    /// Picks the `chosen` samples from a byte for each stored one. The rest of `to` holds anything.
+    #[inline(always)]
+    pub fn pick_bytes<S: Simd>(&self, simd: S, chosen: &[u32], stored: &[u8], to: &mut [u8]) {
+        let mut done = 0;
+        match self {
+            Self::Leading(_) => return to[..chosen.len()].copy_from_slice(&stored[..chosen.len()]),
+            Self::Rising(squeezes) => {
+                let words = squeezes.iter().flat_map(|s| (8 * s.line..).zip(s.chosen.0));
+                for (word, members) in words {
+                    // Whole vectors only: the last few samples are fetched one by one.
+                    let (Some(from), Some(to)) =
+                        (stored.as_chunks().0.get(word), to[done..].first_chunk_mut())
+                    else {
+                        break;
+                    };
+                    let is_member = mask8x64::from_bitmask(simd, members);
+                    *to = u8x64::load_array_ref(simd, from).compress(is_member).to_array();
+                    done += members.count_ones() as usize;
+                }
+            }
+            Self::Listed(_) => {}
+        }
+        to[done..].iter_mut().zip(&chosen[done..]).for_each(|(to, &s)| *to = stored[s as usize]);
+    }
 }
 
 /// Where the codes of one word's samples lie in a row.
@@ -107,6 +132,7 @@ impl Fetch {
 /// vectors move at once on any processor.
 #[derive(Default)]
 pub(super) struct Squeeze {
+    chosen: Line,
     /// For each digit, the places that bits move to.
     arrivals: [Line; 6],
     /// The places that they end in.
@@ -122,6 +148,7 @@ impl Squeeze {
         let mut squeeze = Self { line: samples[0] as usize / Line::BITS, ..Self::default() };
         for &sample in samples {
             let (word, mut place) = (sample as usize / 64 % 8, sample % 64);
+            squeeze.chosen.0[word] |= 1 << place;
             let distance = place - squeeze.filled.0[word].trailing_ones();
             for (digit, arrivals) in squeeze.arrivals.iter_mut().enumerate() {
                 place -= distance & 1 << digit;
@@ -140,8 +167,8 @@ impl Squeeze {
     /// Each word's bits at their offset, with those that the word before could not hold.
     #[inline(always)]
     fn apply<S: Simd>(&self, simd: S, mut bits: u64x8<S>, spilled: &mut u64x8<S>) -> Line {
-        for digit in 0..6 {
-            let arrivals = self.arrivals[digit].load(simd);
+        for (digit, arrivals) in self.arrivals.iter().enumerate() {
+            let arrivals = arrivals.load(simd);
             bits = (bits & !arrivals) | (bits >> (1u32 << digit) & arrivals);
         }
         let (bits, offsets) = (bits & self.filled.load(simd), self.offsets.load(simd));

@@ -2,7 +2,7 @@
 
 use rand::RngExt;
 
-use super::{MISSING, PackedStore, View, bed_code};
+use super::{MISSING, PackedStore, RecordStore, View, bed_code};
 use crate::base::random::stream;
 
 /// Sample counts on each side of a word, a vector and a 16-bit counter.
@@ -44,6 +44,12 @@ pub fn random_dosages(samples: usize, variants: usize, missing: f64, seed: u64) 
     rows.iter().map(|row| row.iter().map(|&call| blurred(call)).collect()).collect()
 }
 
+pub fn dosage_source_of(rows: &[Vec<f32>]) -> RecordStore {
+    let mut store = RecordStore::new(rows[0].len());
+    rows.iter().for_each(|row| store.push_dosages(row, None).unwrap());
+    store
+}
+
 pub fn dosage_view_of(rows: &[Vec<f32>]) -> View {
-    View::whole(super::DosageStore::new(&rows.concat(), rows[0].len(), rows.len()).unwrap())
+    View::whole(dosage_source_of(rows))
 }

@@ -3,7 +3,7 @@ use std::sync::Arc;
 use rand::RngExt;
 
 use super::testing::{EDGE_SIZES, random_counts, source_of};
-use super::{MISSING, PackedStore, Planes, VariantRef, View};
+use super::{Dosages, MISSING, PackedStore, Planes, VariantRef, View};
 use crate::Job;
 use crate::base::random::stream;
 use crate::base::simd::at_each_level;
@@ -50,6 +50,14 @@ fn check(view: &View, expected: &[i8]) {
     let rows = view.to_bed_rows(&job).unwrap();
     let again = View::whole(PackedStore::from_rows(rows, samples, view.variants()).unwrap());
     assert_eq!(again.to_counts(&job).unwrap(), expected);
+
+    let mut dosages = Dosages::default();
+    view.decode_dosages(0..view.variants(), &mut dosages).unwrap();
+    for (variant, counts) in expected.chunks(samples.max(1)).enumerate() {
+        let (bytes, padding) = dosages.variant(variant).split_at(samples);
+        assert!(bytes.iter().zip(counts).all(|(&b, &c)| b == [0, 127, 254, 255][c as usize & 3]));
+        assert!(padding.iter().all(|&byte| byte == 0));
+    }
 
     // Kernels rely on zeros past the last sample, whatever the buffer held before.
     let mut planes = Planes::default();

@@ -2,14 +2,14 @@
 //!
 //! The 64 joint genotypes of three variants index a table of their summed rows, so one vector
 //! addition serves three calls and sixteen columns. A sample's sums are added in an order that
-//! depends on neither the other samples nor the thread count.
+//! depends on neither the other samples nor the thread count. Dosages are multiplied directly.
 
 use bytemuck::{Pod, Zeroable};
 use fearless_simd::{f32x16, mask8x64, prelude::*, u8x64};
 use rayon::prelude::*;
 
 use crate::base::memory;
-use crate::genotypes::{Planes, View};
+use crate::genotypes::{DOSAGE_UNIT, Dosages, MISSING_DOSAGE, Planes, View};
 use crate::{Job, Result, require, vectorized};
 
 /// The columns that one pass serves.
@@ -27,7 +27,13 @@ struct Row([f32; LANES]);
 
 type Table = [Row; 1 << (2 * GROUP)];
 
-/// Samples x `width`: the counts less `means`, times `weights` (variants x `width`). A missing
+/// The variants of dosages that are decoded together.
+const DOSAGE_BLOCK: usize = 48;
+const STRIP: usize = 32;
+/// A value for each of the samples whose sums are held in registers.
+type Strip = [f32; STRIP];
+
+/// Samples x `width`: the counts or dosages less `means`, times `weights` (variants x `width`). A missing
 /// call adds nothing.
 pub fn centred_product(
     view: &View,
@@ -50,7 +56,10 @@ pub fn centred_product(
             (means[variant] as f32, row)
         };
         for wave in firsts.chunks(4 * rayon::current_num_threads()) {
-            let parts = wave.par_iter().map(|&first| sum_chunk(view, first, row_of, job));
+            let parts = wave.par_iter().map(|&first| match view.has_dosages() {
+                true => sum_dosage_chunk(view, first, used, row_of, job),
+                false => sum_chunk(view, first, row_of, job),
+            });
             let parts = parts.collect::<Result<Vec<_>>>()?;
             totals.par_chunks_mut(width).with_min_len(512).enumerate().for_each(|(sample, row)| {
                 for part in &parts {
@@ -88,6 +97,66 @@ fn sum_chunk(
         job.advance(BLOCK.min(end - start))?;
     }
     Ok(sums)
+}
+
+fn sum_dosage_chunk(
+    view: &View,
+    first: usize,
+    columns: usize,
+    row_of: impl Fn(usize) -> (f32, Row),
+    job: &Job,
+) -> Result<Vec<Row>> {
+    let mut strips = memory::zeroed::<[Strip; LANES]>(view.samples().div_ceil(STRIP))?;
+    let (mut dosages, end) = (Dosages::default(), view.variants().min(first + CHUNK));
+    for start in (first..end).step_by(DOSAGE_BLOCK) {
+        let variants = start..end.min(start + DOSAGE_BLOCK);
+        view.decode_dosages(variants.clone(), &mut dosages)?;
+        let rows: Vec<_> = variants.map(&row_of).collect();
+        vectorized!(simd => add_dosages(simd, &dosages, &rows, columns, &mut strips));
+        job.advance(rows.len())?;
+    }
+    let row = |s: usize| Row(std::array::from_fn(|column| strips[s / STRIP][column][s % STRIP]));
+    Ok((0..view.samples()).map(row).collect())
+}
+
+#[inline(always)]
+#[allow(clippy::needless_range_loop, reason = "iterators over arrays send the sums to memory")]
+fn add_dosages<S: Simd>(
+    simd: S,
+    dosages: &Dosages,
+    rows: &[(f32, Row)],
+    columns: usize,
+    strips: &mut [[Strip; LANES]],
+) {
+    let mut centred = [[0.0; STRIP]; DOSAGE_BLOCK];
+    let halves = |strip: &Strip| [0, 16].map(|at| f32x16::from_slice(simd, &strip[at..at + 16]));
+    for (strip, sums) in strips.iter_mut().enumerate() {
+        for (variant, (centred, (mean, _))) in centred.iter_mut().zip(rows).enumerate() {
+            let bytes = &dosages.variant(variant).as_chunks::<STRIP>().0[strip];
+            for (centred, &byte) in centred.iter_mut().zip(bytes) {
+                let value = f32::from(byte) * f32::from(DOSAGE_UNIT).recip() - mean;
+                *centred = if byte == MISSING_DOSAGE { 0.0 } else { value };
+            }
+        }
+        let groups = sums.as_chunks_mut::<4>().0.iter_mut().take(columns.div_ceil(4));
+        for (sums, group) in groups.zip(0..LANES / 4) {
+            let mut totals =
+                [halves(&sums[0]), halves(&sums[1]), halves(&sums[2]), halves(&sums[3])];
+            for (centred, (_, row)) in centred.iter().zip(rows) {
+                let (values, weights) = (halves(centred), &row.0.as_chunks::<4>().0[group]);
+                for column in 0..4 {
+                    for half in 0..2 {
+                        let total = &mut totals[column][half];
+                        *total = values[half].mul_add(weights[column], *total);
+                    }
+                }
+            }
+            for (sums, [low, high]) in sums.iter_mut().zip(totals) {
+                low.store_slice(&mut sums[..16]);
+                high.store_slice(&mut sums[16..]);
+            }
+        }
+    }
 }
 
 /// A variant's two bits of the index are `any + 2 * two`.
@@ -138,25 +207,29 @@ fn add_block<S: Simd>(simd: S, planes: &Planes, tables: &[Table; TABLES], sums: 
 mod tests {
     use super::*;
     use crate::base::simd::at_each_level;
-    use crate::genotypes::testing::{random_counts, view_of};
+    use crate::genotypes::testing::{dosage_view_of, random_counts, random_dosages, view_of};
 
     #[test]
     fn products_match_plain_loops() {
         for (samples, variants, width) in [(1, 1, 1), (65, 25, 17), (513, CHUNK + 2, 3)] {
-            let rows = random_counts(samples, variants, 0.1, 4);
             let means: Vec<f64> = (0..variants).map(|v| (v % 7) as f64 / 4.0).collect();
             let weights: Vec<f64> = (0..variants * width).map(|i| (i as f64).cos()).collect();
-            at_each_level(|| {
-                let found =
-                    centred_product(&view_of(&rows), &means, &weights, width, &Job::default());
-                for (place, found) in found.unwrap().into_iter().enumerate() {
-                    let (sample, column) = (place / width, place % width);
-                    let terms = (0..variants).filter(|&v| rows[v][sample] >= 0).map(|v| {
-                        (f64::from(rows[v][sample]) - means[v]) * weights[v * width + column]
-                    });
-                    assert!((found - terms.sum::<f64>()).abs() < 2e-4);
-                }
-            });
+            let calls = view_of(&random_counts(samples, variants, 0.1, 4));
+            for view in [calls, dosage_view_of(&random_dosages(samples, variants, 0.1, 4))] {
+                let exact = view.to_dosages(&Job::default()).unwrap();
+                let dosage =
+                    |v: usize, s: usize| (f64::from(exact[v * samples + s]) * 127.0).round();
+                at_each_level(|| {
+                    let found = centred_product(&view, &means, &weights, width, &Job::default());
+                    for (place, found) in found.unwrap().into_iter().enumerate() {
+                        let (sample, column) = (place / width, place % width);
+                        let terms = (0..variants).map(|v| {
+                            (dosage(v, sample) / 127.0 - means[v]) * weights[v * width + column]
+                        });
+                        assert!((found - terms.filter(|t| !t.is_nan()).sum::<f64>()).abs() < 2e-4);
+                    }
+                });
+            }
         }
     }
 }

@@ -2,16 +2,16 @@
 //!
 //! The 256 joint genotypes of four variants index a table of their sums, so one addition serves
 //! four calls. Sums are in double precision, and in an order that depends on neither the other
-//! samples nor the thread count.
+//! samples nor the thread count. Dosages are taken as exactly as their file holds them.
 
 use fearless_simd::{mask8x64, prelude::*, u8x64};
 use rayon::prelude::*;
 
 use crate::base::memory;
-use crate::genotypes::{Line, Planes, View};
+use crate::genotypes::{Line, Planes, StoreBuffers, View};
 use crate::{Job, Result, require, vectorized};
 
-/// What 0, 1 and 2 copies and a missing call add.
+/// What 0, 1 and 2 copies and a missing call add. A dosage adds what lies between its neighbours.
 pub type Contributions = [f64; 4];
 
 const GROUP: usize = 4;
@@ -31,9 +31,11 @@ pub fn score(view: &View, contributions: &[Contributions], job: &Job) -> Result<
     // A wave's partial sums wait in memory until they can be added in order.
     let per_wave = ((4 << 20) / view.samples().max(1)).max(rayon::current_num_threads());
     for wave in firsts.chunks(per_wave) {
-        let parts = wave.par_iter().map_init(Planes::default, |planes, &first| {
-            sum_chunk(view, first, contributions, planes, job)
-        });
+        let parts =
+            wave.par_iter().map_init(Planes::default, |planes, &first| match view.has_dosages() {
+                true => sum_dosage_chunk(view, first, contributions, job),
+                false => sum_chunk(view, first, contributions, planes, job),
+            });
         for part in parts.collect::<Result<Vec<_>>>()? {
             scores.iter_mut().zip(part).for_each(|(score, sum)| *score += sum);
         }
@@ -64,6 +66,32 @@ fn sum_chunk(
         job.advance(BLOCK.min(end - start))?;
     }
     Ok(sums)
+}
+
+fn sum_dosage_chunk(
+    view: &View,
+    first: usize,
+    contributions: &[Contributions],
+    job: &Job,
+) -> Result<Vec<f64>> {
+    let mut sums = memory::zeroed::<f64>(view.samples())?;
+    let (mut buffers, mut dosages) = (StoreBuffers::default(), memory::zeroed(view.samples())?);
+    for (variant, amounts) in contributions.iter().enumerate().skip(first).take(CHUNK) {
+        view.exact_dosages(variant, &mut buffers, &mut dosages)?;
+        vectorized!(_ => add_dosages(&dosages, amounts, &mut sums));
+        job.check()?;
+    }
+    job.advance(CHUNK.min(view.variants() - first)).map(|()| sums)
+}
+
+#[inline(always)]
+pub(super) fn add_dosages(dosages: &[f32], amounts: &Contributions, sums: &mut [f64]) {
+    let [zero, one, two, missing] = *amounts;
+    for (sum, &dosage) in sums.iter_mut().zip(dosages) {
+        let past_one = f64::from(dosage) - 1.0;
+        let slope = if past_one < 0.0 { one - zero } else { two - one };
+        *sum += if dosage.is_nan() { missing } else { one + slope * past_one };
+    }
 }
 
 /// A variant's two bits of the index are `any + 2 * two`.
@@ -112,7 +140,7 @@ fn add_entries(tables: &[Table; TABLES], indices: &[[u8; Line::BITS]; TABLES], s
 mod tests {
     use super::*;
     use crate::base::simd::at_each_level;
-    use crate::genotypes::testing::{random_counts, view_of};
+    use crate::genotypes::testing::{dosage_view_of, random_counts, random_dosages, view_of};
 
     #[test]
     fn scores_match_plain_loops_and_do_not_depend_on_other_samples() {
@@ -130,6 +158,21 @@ mod tests {
                 let alone = score(&view.select_samples([samples - 1]), &amounts, &Job::default());
                 assert_eq!(alone.unwrap(), scores[samples - 1..]);
             });
+        }
+    }
+
+    #[test]
+    fn a_dosage_adds_what_lies_between_its_neighbours() {
+        let view = dosage_view_of(&[vec![0.0, 0.25, 1.0, 1.5, 2.0, f32::NAN]]);
+        let scores = score(&view, &[[1.0, 5.0, 7.0, -3.0]], &Job::default()).unwrap();
+        assert_eq!(scores, [1.0, 2.0, 5.0, 6.0, 7.0, -3.0]);
+
+        let view = dosage_view_of(&random_dosages(70, CHUNK + 3, 0.0, 1));
+        let amounts: Vec<_> = (0..CHUNK + 3).map(|v| [0, v, 2 * v, 0].map(|a| a as f64)).collect();
+        let exact = view.to_dosages(&Job::default()).unwrap();
+        for (sample, found) in score(&view, &amounts, &Job::default()).unwrap().iter().enumerate() {
+            let terms = exact.chunks(70).zip(&amounts).map(|(d, a)| f64::from(d[sample]) * a[1]);
+            assert!((found - terms.sum::<f64>()).abs() < 1e-8);
         }
     }
 }

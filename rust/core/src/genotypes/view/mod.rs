@@ -1,5 +1,8 @@
 //! A choice of samples and variants from sources, and the one function that decodes it.
 
+mod copies;
+mod dosages;
+
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -9,11 +12,7 @@ use rayon::prelude::*;
 use super::planes::lines_for;
 use super::samples::{Scratch, Selection};
 use super::split::Row;
-use super::{
-    DOSAGE_UNIT, Dosages, Line, MISSING, MISSING_DOSAGE, Planes, SampleMask, Store, StoreBuffers,
-    row_bytes,
-};
-use crate::base::memory;
+use super::{Line, Planes, SampleMask, Store, StoreBuffers};
 use crate::{Job, Result, require, vectorized};
 
 /// Where a view finds one variant.
@@ -108,67 +107,7 @@ impl View {
     ) -> Result<()> {
         planes.reshape(self.samples(), variants.len())?;
         let variants: Vec<_> = variants.map(|variant| self.variants[variant]).collect();
-        self.decode_into(&variants, &mut planes.data)
-    }
-
-    /// Whether what is linear in the genotype must read dosages, and not the likeliest calls.
-    pub fn has_dosages(&self) -> bool {
-        self.sources.iter().any(|source| source.has_dosages())
-    }
-
-    /// Decodes some variants into `dosages`, on this thread. Hard calls can be read this way too.
-    pub fn decode_dosages(
-        &self,
-        variants: impl ExactSizeIterator<Item = usize>,
-        dosages: &mut Dosages,
-    ) -> Result<()> {
-        dosages.reshape(self.samples(), variants.len())?;
-        let mut buffers = StoreBuffers::default();
-        for (place, variant) in variants.enumerate() {
-            let (bytes, padding) = dosages.variant_mut(place).split_at_mut(self.samples());
-            padding.fill(0);
-            let VariantRef::Stored { source, row, flipped } = self.variants[variant] else {
-                bytes.fill(MISSING_DOSAGE);
-                continue;
-            };
-            let stored = self.sources[source as usize].dosage_bytes(row as usize, &mut buffers)?;
-            bytes.iter_mut().zip(&self.samples.index).for_each(|(b, &s)| *b = stored[s as usize]);
-            if flipped {
-                // A missing call wraps around to itself.
-                bytes.iter_mut().for_each(|byte| *byte = (2 * DOSAGE_UNIT).wrapping_sub(*byte));
-            }
-        }
-        Ok(())
-    }
-
-    /// One variant's dosages as exactly as they are stored, on this thread. NaN is missing.
-    pub fn exact_dosages(
-        &self,
-        variant: usize,
-        buffers: &mut StoreBuffers,
-        dosages: &mut [f32],
-    ) -> Result<()> {
-        let VariantRef::Stored { source, row, flipped } = self.variants[variant] else {
-            dosages.fill(f32::NAN);
-            return Ok(());
-        };
-        self.sources[source as usize].load_values(row as usize, buffers)?;
-        for (dosage, &sample) in dosages.iter_mut().zip(&self.samples.index) {
-            let stored = buffers.values[sample as usize];
-            *dosage = if flipped { 2.0 - stored } else { stored };
-        }
-        Ok(())
-    }
-
-    /// Exact dosages, variant after variant.
-    pub fn to_dosages(&self, job: &Job) -> Result<Vec<f32>> {
-        let mut rows = memory::zeroed(self.samples() * self.variants())?;
-        let variants = rows.par_chunks_mut(self.samples().max(1)).enumerate();
-        variants.try_for_each_init(StoreBuffers::default, |buffers, (variant, row)| {
-            self.exact_dosages(variant, buffers, row)?;
-            job.check()
-        })?;
-        Ok(rows)
+        self.decode_into(&variants, &mut planes.buffers, &mut planes.data)
     }
 
     /// A working copy of the whole view, decoded in parallel.
@@ -177,8 +116,9 @@ impl View {
         planes.reshape(self.samples(), self.variants())?;
         let block = self.block_variants();
         let blocks = planes.data.par_chunks_mut(2 * lines_for(self.samples()) * block);
-        blocks.zip(self.variants.par_chunks(block)).try_for_each(|(lines, variants)| {
-            self.decode_into(variants, lines)?;
+        let blocks = blocks.zip(self.variants.par_chunks(block));
+        blocks.try_for_each_init(StoreBuffers::default, |buffers, (lines, variants)| {
+            self.decode_into(variants, buffers, lines)?;
             job.check()
         })?;
         Ok(planes)
@@ -197,66 +137,36 @@ impl View {
         job: &Job,
         kernel: impl Fn(Range<usize>, &mut Planes) -> T + Sync,
     ) -> Result<Vec<T>> {
+        self.map_ranges(block, job, |variants, planes: &mut Planes| {
+            self.decode(variants.clone(), planes)?;
+            Ok(kernel(variants, planes))
+        })
+    }
+
+    /// Likewise, for a kernel that decodes for itself, into room that it keeps between blocks.
+    pub fn map_ranges<Room: Default, T: Send>(
+        &self,
+        block: usize,
+        job: &Job,
+        kernel: impl Fn(Range<usize>, &mut Room) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
         job.expect(self.variants());
         let firsts = (0..self.variants()).into_par_iter().step_by(block);
-        let results = firsts.map_init(Planes::default, |planes, first| {
+        let results = firsts.map_init(Room::default, |room, first| {
             let variants = first..(first + block).min(self.variants());
-            self.decode(variants.clone(), planes)?;
-            let result = kernel(variants, planes);
-            job.advance(planes.variants()).map(|()| result)
+            let result = kernel(variants.clone(), room)?;
+            job.advance(variants.len()).map(|()| result)
         });
         results.collect()
     }
 
-    /// Allele counts, variant after variant.
-    pub fn to_counts(&self, job: &Job) -> Result<Vec<i8>> {
-        self.write_rows(self.samples(), job, |any, two, counts: &mut [i8]| {
-            for ((counts, &any), &two) in counts.chunks_mut(64).zip(any).zip(two) {
-                let mut word = [0; 64];
-                for (bit, count) in word.iter_mut().enumerate() {
-                    let (any, two) = ((any >> bit & 1) as i8, (two >> bit & 1) as i8);
-                    *count = if any < two { MISSING } else { any + two };
-                }
-                counts.copy_from_slice(&word[..counts.len()]);
-            }
-        })
-    }
-
-    /// The rows of a .bed, with zero padding.
-    pub fn to_bed_rows(&self, job: &Job) -> Result<Vec<u8>> {
-        let padding = 2 * (self.samples().next_multiple_of(4) - self.samples());
-        self.write_rows(row_bytes(self.samples()), job, |any, two, row: &mut [u8]| {
-            for ((bytes, &any), &two) in row.chunks_mut(16).zip(any).zip(two) {
-                let half = |shift: u32| !(spread(any >> shift) | spread(two >> shift) << 1);
-                let codes = u128::from(half(0)) | u128::from(half(32)) << 64;
-                bytes.copy_from_slice(&codes.to_le_bytes()[..bytes.len()]);
-            }
-            row[row.len() - 1] &= 0xff >> padding;
-        })
-    }
-
-    fn write_rows<T: bytemuck::Zeroable + Send>(
+    fn decode_into(
         &self,
-        width: usize,
-        job: &Job,
-        write: impl Fn(&[u64], &[u64], &mut [T]) + Sync,
-    ) -> Result<Vec<T>> {
-        let mut rows = memory::zeroed(width * self.variants())?;
-        let block = self.block_variants();
-        let blocks = rows.par_chunks_mut(width.max(1) * block).enumerate();
-        blocks.try_for_each_init(Planes::default, |planes, (index, rows)| {
-            self.decode(index * block..index * block + rows.len() / width, planes)?;
-            vectorized!(_ => for (variant, row) in rows.chunks_mut(width).enumerate() {
-                let (any, two) = planes.variant(variant).words();
-                write(any, two, row);
-            });
-            job.check()
-        })?;
-        Ok(rows)
-    }
-
-    fn decode_into(&self, variants: &[VariantRef], lines: &mut [Line]) -> Result<()> {
-        vectorized!(simd => self.decode_with(simd, variants, lines))
+        variants: &[VariantRef],
+        buffers: &mut StoreBuffers,
+        lines: &mut [Line],
+    ) -> Result<()> {
+        vectorized!(simd => self.decode_with(simd, variants, buffers, lines))
     }
 
     #[inline(always)]
@@ -270,9 +180,9 @@ impl View {
         &self,
         simd: S,
         variants: &[VariantRef],
+        buffers: &mut StoreBuffers,
         lines: &mut [Line],
     ) -> Result<()> {
-        let mut buffers = StoreBuffers::default();
         let (everyone, mut scratch) = (&self.samples.everyone.lines, Scratch::default());
         let outputs = variants.iter().zip(lines.chunks_mut(2 * everyone.len()));
         for (place, (variant, planes)) in outputs.enumerate() {
@@ -282,7 +192,7 @@ impl View {
                 two.copy_from_slice(everyone);
                 continue;
             };
-            let codes = self.sources[source as usize].calls(row as usize, &mut buffers)?;
+            let codes = self.sources[source as usize].calls(row as usize, buffers)?;
             let next = variants.get(place + 1).and_then(|next| self.row(next)).unwrap_or_default();
             self.samples.selection.pick(simd, Row { codes, next }, &mut scratch, any, two);
             if flipped {
@@ -295,14 +205,4 @@ impl View {
         }
         Ok(())
     }
-}
-
-/// Puts the low 32 bits in the even places.
-#[inline(always)]
-fn spread(bits: u64) -> u64 {
-    let mut bits = bits & 0xffff_ffff;
-    for width in [16, 8, 4, 2, 1] {
-        bits = (bits | bits << width) & (u64::MAX / ((1 << width) + 1));
-    }
-    bits
 }
