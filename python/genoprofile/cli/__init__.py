@@ -17,8 +17,8 @@ from genoprofile.runtime.files import claimed
 from genoprofile.runtime.progress import narrated
 
 COMMANDS = [
-    "demo", "profile", "predict", "qc", "pca", "kinship", "associate", "haplotypes", "clump",
-    "interactions", "simulate", "convert",
+    "demo", "profile", "predict", "export", "qc", "pca", "kinship", "associate", "mixed-model",
+    "haplotypes", "clump", "interactions", "simulate", "convert",
 ]  # fmt: skip
 # Their --out is a folder, which they claim from within.
 FOLDER_COMMANDS = ("demo", "profile", "validate", "evaluate")
@@ -64,7 +64,15 @@ def _run(words: list[str]) -> None:
         command(*bound.args, **bound.kwargs)
         return
     is_piped, is_quiet = out == STANDARD_OUTPUT, QUIET in words
-    if is_piped and tokens[0] in (*FOLDER_COMMANDS, "qc", "pca", "simulate", "convert", "fit"):
+    if is_piped and tokens[0] in (
+        *FOLDER_COMMANDS,
+        "qc",
+        "pca",
+        "simulate",
+        "convert",
+        "fit",
+        "mixed-model",
+    ):
         sys.exit(f"Error: {tokens[0]} does not write one table, so --out cannot be '-'.")
     opening = log.opening(words, bound.arguments.values())
     with (

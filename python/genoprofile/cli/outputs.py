@@ -21,6 +21,13 @@ if TYPE_CHECKING:
 Table = Annotated[
     Path, Parameter(help="The table to write: .tsv, .csv, .parquet, or - for standard output.")
 ]
+Prepare = Annotated[
+    bool,
+    Parameter(
+        negative="--no-prepare",
+        help="Guard against relatives, ancestry, sex and batch effects.",
+    ),
+]
 Plot = Annotated[Path | None, Parameter(help="Also draw the result: .png, .pdf or .svg.")]
 
 
@@ -34,12 +41,12 @@ class Outputs:
         self, reading: Reading, files: list[Path], threads: int | None, *others: Path | None
     ) -> Cohort:
         """The cohort, once it is sure that the outputs spare its files and `others`."""
-        self._check([*files, *filter(None, others)])
+        self.check([*files, *filter(None, others)])
         cohort = reading.read(files, threads)
-        self._check(list(cohort.inputs))
+        self.check(list(cohort.inputs))
         return cohort
 
-    def _check(self, inputs: list[Path]) -> None:
+    def check(self, inputs: list[Path]) -> None:
         paths = [path for path in (*self.tables, *self.pictures) if path and str(path) != "-"]
         if len({path.resolve() for path in paths}) < len(paths):
             raise InputError(f"Two results would have one name: {', '.join(map(str, paths))}.")
