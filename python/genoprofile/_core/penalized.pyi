@@ -1,10 +1,40 @@
+from typing import TypedDict
+
 import numpy as np
 from numpy.typing import NDArray
 
-from genoprofile.methods.penalized.weights import Inputs
+from genoprofile.methods.penalized.inputs import Folds, Inputs
 from genoprofile.runtime import Task
 
-type Solution = tuple[NDArray[np.float64], NDArray[np.int64], NDArray[np.float64], bool]
+class Solution(TypedDict):
+    dense: NDArray[np.float64]  # the intercept, then a weight for each covariate
+    terms: NDArray[np.int64]  # those of one variant are numbered in a row
+    weights: NDArray[np.float64]
+    means: NDArray[np.float64]
+    converged: bool
+
+class Fixed(TypedDict):
+    solution: Solution
+    is_exact: bool
+
+class Curve(TypedDict):
+    fold: list[int]
+    penalty: list[float]
+    variants: list[int]
+    held_out_loss: list[float]
+    best: list[bool]
+
+class Averaged(TypedDict):
+    curves: list[Curve]  # one for each alpha that was tried
+    chosen: int
+    solutions: list[Solution]
+    genetic_scores: NDArray[np.float64]  # folds x samples
+
+class Trial(TypedDict):
+    prior: int
+    scale: float
+    held_out_losses: list[float]
+    variants: list[int]
 
 class Prior:
     @staticmethod
@@ -13,13 +43,18 @@ class Prior:
     def normal_exponential_gamma(shape: float) -> Prior: ...
     def slope(self, scale: float, size: float) -> float: ...
 
-def fit_fixed(
-    task: Task, inputs: Inputs, penalty: float, alpha: float
-) -> tuple[Solution, bool]: ...
+def fit_fixed(task: Task, inputs: Inputs, penalties: list[float], alpha: float) -> list[Fixed]: ...
 def fit_averaged(
-    task: Task, inputs: Inputs, folds: NDArray[np.uint32], alphas: list[float], while_gaining: bool
-) -> tuple[list[Solution], int, list[tuple[int, int, float, int, float, bool]]]: ...
-def fit_mode(task: Task, inputs: Inputs, prior: Prior, scale: float) -> Solution: ...
+    task: Task,
+    inputs: Inputs,
+    folds: list[Folds],
+    alphas: list[float],
+    while_gaining: bool,
+    is_fast: bool,
+) -> list[Averaged]: ...
+def fit_modes(
+    task: Task, inputs: Inputs, priors: list[Prior], scales: list[float], is_fast: bool
+) -> list[Solution]: ...
 def try_priors(
-    task: Task, inputs: Inputs, folds: NDArray[np.uint32], priors: list[Prior], scale: float | None
-) -> list[tuple[int, float, list[float], list[int]]]: ...
+    task: Task, inputs: Inputs, folds: list[Folds], priors: list[Prior], scale: float | None
+) -> list[list[Trial]]: ...

@@ -2,98 +2,165 @@
 pub mod penalized {
     use genoprofile_core::Result;
     use genoprofile_core::methods::penalized::priors::Prior as CorePrior;
-    use genoprofile_core::methods::penalized::{self as core, Coding, modes, path};
+    use genoprofile_core::methods::penalized::{self as core, Penalty, Problem, Worth, modes, path};
     use numpy::{IntoPyArray, PyReadonlyArray1, PyReadonlyArray2};
     use pyo3::prelude::*;
 
-    use crate::arrays::Vector;
+    use crate::arrays::{Matrix, Vector, matrix};
     use crate::genotypes::genotypes::View;
     use crate::job::{Task, run};
+    use crate::stats::stats::Outcome;
 
-    /// A `genoprofile.methods.weights.Inputs`.
+    /// This and the next two mirror the classes of `genoprofile.methods.penalized.inputs`.
+    #[derive(FromPyObject)]
+    struct TrainingSet<'py> {
+        samples: PyReadonlyArray1<'py, u32>,
+        variants: PyReadonlyArray1<'py, u32>,
+        family: PyRef<'py, Outcome>,
+        covariates: PyReadonlyArray2<'py, f64>,
+        factors: PyReadonlyArray1<'py, f64>,
+    }
+
     #[derive(FromPyObject)]
     struct Inputs<'py> {
         view: PyRef<'py, View>,
-        is_case: PyReadonlyArray1<'py, bool>,
-        covariates: PyReadonlyArray2<'py, f64>,
-        triple: bool,
-        factors: PyReadonlyArray1<'py, f64>,
+        sets: Vec<TrainingSet<'py>>,
+        coding: Vec<[f64; 3]>,
+        cache_bytes: usize,
+    }
+
+    #[derive(FromPyObject)]
+    struct Folds<'py> {
+        labels: PyReadonlyArray1<'py, u32>,
+        fitted: u32,
+    }
+
+    impl TrainingSet<'_> {
+        fn borrowed(&self) -> PyResult<core::TrainingSet<'_>> {
+            let samples = self.samples.as_slice()?;
+            Ok(core::TrainingSet {
+                samples,
+                variants: self.variants.as_slice()?,
+                outcome: &self.family.0,
+                covariates: self.covariates.as_slice()?.chunks(samples.len().max(1)).collect(),
+                factors: self.factors.as_slice()?,
+            })
+        }
+    }
+
+    impl Folds<'_> {
+        fn borrowed(&self) -> PyResult<core::Folds<'_>> {
+            Ok(core::Folds { labels: self.labels.as_slice()?, fitted: self.fitted })
+        }
     }
 
     impl Inputs<'_> {
         fn run<T: Send>(
             &self,
             task: &Task<'_>,
-            work: impl FnOnce(&core::Problem) -> Result<T> + Send,
+            work: impl FnOnce(&[Problem]) -> Result<T> + Send,
         ) -> PyResult<T> {
-            let (view, is_case) = (&self.view.0, self.is_case.as_slice()?);
-            let covariates: Vec<_> =
-                self.covariates.as_slice()?.chunks(is_case.len().max(1)).collect();
-            let coding = if self.triple { Coding::Triple } else { Coding::Additive };
-            let factors = self.factors.as_slice()?;
+            let sets = self.sets.iter().map(TrainingSet::borrowed).collect::<PyResult<Vec<_>>>()?;
+            let coding: Vec<_> = self.coding.iter().map(|&[_, one, two]| Worth { one, two }).collect();
+            let (view, cache_bytes) = (&self.view.0, self.cache_bytes);
             run(task, |job| {
-                work(&core::Problem::new(view, is_case, &covariates, coding, factors, job)?)
+                let shared = core::Genotypes { view, coding: &coding, job };
+                work(&Problem::all(&shared, &sets, cache_bytes)?)
             })
         }
     }
 
-    /// The intercept and covariates' weights, the terms, their weights, and whether it converged.
-    type Solution<'py> = (Vector<'py, f64>, Vector<'py, i64>, Vector<'py, f64>, bool);
+    #[derive(IntoPyObject)]
+    struct Solution<'py> {
+        dense: Vector<'py, f64>,
+        terms: Vector<'py, i64>,
+        weights: Vector<'py, f64>,
+        means: Vector<'py, f64>,
+        converged: bool,
+    }
 
     fn solution(py: Python<'_>, found: core::Solution) -> Solution<'_> {
-        let (terms, weights): (Vec<_>, Vec<_>) =
-            found.weights.into_iter().map(|(term, weight)| (term as i64, weight)).unzip();
-        (
-            found.dense.into_pyarray(py),
-            terms.into_pyarray(py),
-            weights.into_pyarray(py),
-            found.converged,
-        )
+        Solution {
+            dense: found.dense.into_pyarray(py),
+            terms: found.terms.iter().map(|&term| term as i64).collect::<Vec<_>>().into_pyarray(py),
+            weights: found.weights.into_pyarray(py),
+            means: found.means.into_pyarray(py),
+            converged: found.converged,
+        }
+    }
+
+    #[derive(IntoPyObject)]
+    struct Fixed<'py> {
+        solution: Solution<'py>,
+        is_exact: bool,
     }
 
     #[pyfunction]
     fn fit_fixed<'py>(
         task: &Task<'py>,
         inputs: Inputs<'_>,
-        penalty: f64,
+        penalties: Vec<f64>,
         alpha: f64,
-    ) -> PyResult<(Solution<'py>, bool)> {
-        let (found, is_exact) =
-            inputs.run(task, |problem| path::fit_fixed(problem, penalty, alpha))?;
-        Ok((solution(task.py(), found), is_exact))
+    ) -> PyResult<Vec<Fixed<'py>>> {
+        let found: Vec<_> = inputs.run(task, |problems| {
+            let each = problems.iter().zip(penalties);
+            each.map(|(problem, lambda)| path::fit_fixed(problem, Penalty { lambda, alpha })).collect()
+        })?;
+        let fixed = |(found, is_exact)| Fixed { solution: solution(task.py(), found), is_exact };
+        Ok(found.into_iter().map(fixed).collect())
     }
 
-    /// Alpha, fold, penalty, variants, held-out loss, and whether it is the fold's best.
-    type Point = (usize, usize, f64, usize, f64, bool);
+    /// The columns of a table, with a row for each point of each fold.
+    #[derive(Default, IntoPyObject)]
+    struct Curve {
+        fold: Vec<usize>,
+        penalty: Vec<f64>,
+        variants: Vec<usize>,
+        held_out_loss: Vec<f64>,
+        best: Vec<bool>,
+    }
+
+    fn curve(folds: &[path::Curve]) -> Curve {
+        let mut table = Curve::default();
+        for (fold, curve) in (1..).zip(folds) {
+            for (step, point) in curve.points.iter().enumerate() {
+                table.fold.push(fold);
+                table.penalty.push(point.lambda);
+                table.variants.push(point.variants);
+                table.held_out_loss.push(point.held_out_loss);
+                table.best.push(step == curve.best);
+            }
+        }
+        table
+    }
+
+    #[derive(IntoPyObject)]
+    struct Averaged<'py> {
+        curves: Vec<Curve>,
+        chosen: usize,
+        solutions: Vec<Solution<'py>>,
+        genetic_scores: Matrix<'py, f64>,
+    }
 
     #[pyfunction]
     fn fit_averaged<'py>(
         task: &Task<'py>,
         inputs: Inputs<'_>,
-        folds: PyReadonlyArray1<'_, u32>,
+        folds: Vec<Folds<'_>>,
         alphas: Vec<f64>,
         while_gaining: bool,
-    ) -> PyResult<(Vec<Solution<'py>>, usize, Vec<Point>)> {
-        let folds = folds.as_slice()?;
-        let found = inputs
-            .run(task, |problem| path::fit_averaged(problem, folds, &alphas, while_gaining))?;
-        let mut points = Vec::new();
-        for (alpha, curves) in found.curves.iter().enumerate() {
-            for (fold, curve) in curves.iter().enumerate() {
-                points.extend(curve.points.iter().enumerate().map(|(step, point)| {
-                    (
-                        alpha,
-                        fold,
-                        point.lambda,
-                        point.variants,
-                        point.held_out_loss,
-                        step == curve.best,
-                    )
-                }));
-            }
-        }
-        let solutions = found.solutions.into_iter().map(|each| solution(task.py(), each));
-        Ok((solutions.collect(), found.chosen, points))
+        is_fast: bool,
+    ) -> PyResult<Vec<Averaged<'py>>> {
+        let (py, search) = (task.py(), path::Search { alphas: &alphas, while_gaining, is_fast });
+        let folds = folds.iter().map(Folds::borrowed).collect::<PyResult<Vec<_>>>()?;
+        let found = inputs.run(task, |problems| path::fit_averaged(problems, &folds, &search))?;
+        let averaged = |path::Averaged { curves, chosen, solutions, genetic_scores: scores }| Averaged {
+            curves: curves.iter().map(|folds| curve(folds)).collect(),
+            chosen,
+            solutions: solutions.into_iter().map(|each| solution(py, each)).collect(),
+            genetic_scores: matrix(py, scores.concat(), [scores.len(), scores[0].len()]),
+        };
+        Ok(found.into_iter().map(averaged).collect())
     }
 
     #[pyclass(frozen)]
@@ -117,34 +184,43 @@ pub mod penalized {
     }
 
     #[pyfunction]
-    fn fit_mode<'py>(
+    fn fit_modes<'py>(
         task: &Task<'py>,
         inputs: Inputs<'_>,
-        prior: &Prior,
-        scale: f64,
-    ) -> PyResult<Solution<'py>> {
-        let (prior, d) = (prior.0, prior.0.lasso_slope(scale));
-        Ok(solution(task.py(), inputs.run(task, |problem| modes::fit_mode(problem, prior, d))?))
+        priors: Vec<PyRef<'_, Prior>>,
+        scales: Vec<f64>,
+        is_fast: bool,
+    ) -> PyResult<Vec<Solution<'py>>> {
+        let priors: Vec<_> = priors.iter().map(|prior| prior.0).zip(scales).collect();
+        let found = inputs.run(task, |problems| modes::fit_modes(problems, &priors, is_fast))?;
+        Ok(found.into_iter().map(|each| solution(task.py(), each)).collect())
     }
 
-    /// The prior's place in the list, its scale, and each fold's held-out loss and variants.
-    type Trial = (usize, f64, Vec<f64>, Vec<usize>);
+    #[derive(IntoPyObject)]
+    struct Trial {
+        prior: usize,
+        scale: f64,
+        held_out_losses: Vec<f64>,
+        variants: Vec<usize>,
+    }
 
     #[pyfunction]
     fn try_priors(
         task: &Task<'_>,
         inputs: Inputs<'_>,
-        folds: PyReadonlyArray1<'_, u32>,
+        folds: Vec<Folds<'_>>,
         priors: Vec<PyRef<'_, Prior>>,
         scale: Option<f64>,
-    ) -> PyResult<Vec<Trial>> {
-        let (folds, priors) = (folds.as_slice()?, priors.iter().map(|p| p.0).collect::<Vec<_>>());
-        let trials =
-            inputs.run(task, |problem| modes::try_priors(problem, folds, &priors, scale))?;
-        let row = |trial: modes::Trial| {
-            let scale = scale.unwrap_or_else(|| priors[trial.prior].scale(trial.d));
-            (trial.prior, scale, trial.held_out_losses, trial.variants)
+    ) -> PyResult<Vec<Vec<Trial>>> {
+        let folds = folds.iter().map(Folds::borrowed).collect::<PyResult<Vec<_>>>()?;
+        let priors: Vec<_> = priors.iter().map(|prior| prior.0).collect();
+        let found = inputs.run(task, |problems| modes::try_priors(problems, &folds, &priors, scale))?;
+        let trial = |modes::Trial { prior, scale, held_out_losses, variants }| Trial {
+            prior,
+            scale,
+            held_out_losses,
+            variants,
         };
-        Ok(trials.into_iter().map(row).collect())
+        Ok(found.into_iter().map(|trials| trials.into_iter().map(trial).collect()).collect())
     }
 }

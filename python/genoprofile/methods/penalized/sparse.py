@@ -1,23 +1,44 @@
 """GeneRaVE and HyperLasso: posterior modes under priors that are sharper than the lasso's."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from genoprofile import _core
-from genoprofile.methods.base import Fitted, Method, Training
-from genoprofile.methods.penalized.elastic_net import MOST_FOLDS
+from genoprofile.data import Cohort
+from genoprofile.methods.base import Cost, Fitted, Method, Training
+from genoprofile.methods.penalized.cost import path_cost
+from genoprofile.methods.penalized.inputs import (
+    ADDITIVE,
+    MOST_FOLDS,
+    Folds,
+    Inputs,
+    TrainingSet,
+    batches,
+)
 from genoprofile.methods.penalized.stepwise import refit_stepwise
-from genoprofile.methods.penalized.weights import Inputs, Weights
+from genoprofile.methods.penalized.weights import Weights
 from genoprofile.models.model import Chart
 from genoprofile.runtime import Task, checks
 
 if TYPE_CHECKING:
-    from genoprofile._core.penalized import Prior
+    from genoprofile._core.penalized import Prior, Trial
+
+# The choice among priors needs a standard error over the folds.
+LEAST_FOLDS = 3
+
+
+class Choice(NamedTuple):
+    """A model's details beside the `LinearDetails`, the first two under its method's names."""
+
+    shape: float
+    scale: float
+    curve: pl.DataFrame | None  # the trials, if there were any
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,6 +47,7 @@ class SparsePrior(Method):
 
     folds: int = 10
     refit: bool = False
+    fast: bool = False
 
     _names: ClassVar[tuple[str, str]]  # of the options that hold the shape and the scale
     _shapes: ClassVar[tuple[float, ...]]
@@ -40,57 +62,85 @@ class SparsePrior(Method):
     def _check(self) -> None:
         checks.whole("folds", self.folds, 2, MOST_FOLDS)
         checks.one_of("refit", self.refit, (False, True))
+        checks.one_of("fast", self.fast, (False, True))
+
+    def for_study(self, cohort: Cohort) -> tuple[Method | None, str | None]:
+        return replace(self, fast=True), None
+
+    def cost(self, cohort: Cohort) -> Cost:
+        is_tuned = any(getattr(self, name) is None for name in self._names)
+        return path_cost(cohort, ADDITIVE, self.folds if is_tuned else 1, self.fast, paths=2)
 
     def _fit(self, training: Training) -> Fitted:
-        inputs = Inputs.of(training)
-        shape_name, scale_name = self._names
-        shape, scale = getattr(self, shape_name), getattr(self, scale_name)
-        details: dict[str, Any] = {}
-        charts = []
-        if shape is None or scale is None:
-            details["curve"] = curve = self._tune(training, inputs, shape, scale)
-            shape, scale = curve.filter("chosen").select(self._names).row(0)
-            charts = [Chart("curve", scale_name, "held_out_loss", shape_name, True, scale)]
-        details |= {shape_name: float(shape), scale_name: float(scale)}
-        notes = [
-            f"The prior has {shape_name} = {shape:g} and {scale_name} = {scale:.4g}"
-            + (", tuned by cross-validation." if charts else ".")
-        ]
-        task = Task("Finding the posterior mode", training.threads)
-        prior, columns = self._prior(shape), None
-        if self._is_lasso:
-            penalty = prior.slope(scale, 1) / len(training.is_case)
-            weights, precision = Weights.at_penalty(task, inputs, penalty, 1)
-            notes += precision
-        else:
-            weights = Weights.mean_of([_core.penalized.fit_mode(task, inputs, prior, scale)])
-        if self.refit:
-            weights, columns, note = refit_stepwise(training, weights)
-            notes.append(note)
-        return weights.fitted(training, details, charts, notes, columns)
+        return self._fit_each([training])[0]
 
-    def _tune(
-        self, training: Training, inputs: Inputs, shape: float | None, scale: float | None
-    ) -> pl.DataFrame:
-        shapes = np.array(self._shapes if shape is None else [shape], dtype=np.float64)
-        trials = _core.penalized.try_priors(
-            Task("Tuning the prior", training.threads),
+    def _fit_each(self, trainings: Sequence[Training]) -> list[Fitted]:
+        sets = [TrainingSet.of(training, residual=True) for training in trainings]
+        each = batches(sets, ADDITIVE, self.folds, self.fast)
+        return [fitted for inputs in each for fitted in self._fit_batch(inputs)]
+
+    def _fit_batch(self, inputs: Inputs) -> Iterator[Fitted]:
+        shape_name, scale_name = self._names
+        choices = self._choose(inputs)
+        modes = self._modes(inputs, choices)
+        for own, (shape, scale, curve), (weights, notes) in zip(
+            inputs.sets, choices, modes, strict=True
+        ):
+            details: dict[str, object] = {shape_name: shape, scale_name: scale}
+            note = f"The prior has {shape_name} = {shape:g} and {scale_name} = {scale:.4g}"
+            charts, columns = [], None
+            if curve is not None:
+                details["curve"] = curve
+                charts = [Chart("curve", scale_name, "held_out_loss", shape_name, True, scale)]
+                note += ", tuned by cross-validation"
+            if self.refit:
+                weights, columns, refitted = refit_stepwise(own, weights)
+                notes.append(refitted)
+            yield weights.fitted(own, details, charts, [note + ".", *notes], columns)
+
+    def _choose(self, inputs: Inputs) -> list[Choice]:
+        shape, scale = (getattr(self, name) for name in self._names)
+        if shape is not None and scale is not None:
+            return [Choice(float(shape), float(scale), None)] * len(inputs.sets)
+        shapes = self._shapes if shape is None else (float(shape),)
+        found = _core.penalized.try_priors(
+            Task("Tuning the prior", inputs.threads),
             inputs,
-            training.folds(self.folds, self.seed).astype(np.uint32),
+            [
+                Folds.of(own.training, self.folds, self.seed, self.fast, LEAST_FOLDS)
+                for own in inputs.sets
+            ],
             [self._prior(shape) for shape in shapes],
             scale,
         )
-        priors, scales, losses, sizes = map(np.array, zip(*trials, strict=True))
-        errors, chosen = sparsest_near_best(losses, sizes.mean(axis=1))
+        each = zip(found, inputs.sets, strict=True)
+        return [self._best_of(trials, shapes, own.unit) for trials, own in each]
+
+    def _best_of(self, trials: list[Trial], shapes: tuple[float, ...], unit: float) -> Choice:
+        losses = unit**2 * np.array([trial["held_out_losses"] for trial in trials])
+        sizes = np.mean([trial["variants"] for trial in trials], axis=1)
+        errors, chosen = sparsest_near_best(losses, sizes)
         curve = {
-            self._names[0]: shapes[priors],
-            self._names[1]: scales,
-            "variants": sizes.mean(axis=1),
+            self._names[0]: [shapes[trial["prior"]] for trial in trials],
+            self._names[1]: [trial["scale"] for trial in trials],
+            "variants": sizes,
             "held_out_loss": losses.mean(axis=1),
             "standard_error": errors,
             "chosen": np.arange(len(trials)) == chosen,
         }
-        return pl.DataFrame(curve).sort(self._names)
+        best = trials[chosen]
+        return Choice(shapes[best["prior"]], best["scale"], pl.DataFrame(curve).sort(self._names))
+
+    def _modes(self, inputs: Inputs, choices: list[Choice]) -> list[tuple[Weights, list[str]]]:
+        """Each with its notes."""
+        priors, scales = [self._prior(c.shape) for c in choices], [c.scale for c in choices]
+        if self._is_lasso:
+            each = zip(priors, scales, inputs.sets, strict=True)
+            penalties = [prior.slope(scale, 1) / len(own.outcome) for prior, scale, own in each]
+            return Weights.at_penalties(inputs, penalties, 1)
+        task = Task("Finding the posterior mode", inputs.threads)
+        modes = _core.penalized.fit_modes(task, inputs, priors, scales, self.fast)
+        return [(Weights.mean_of([mode]), []) for mode in modes]
 
 
 def sparsest_near_best(
@@ -111,10 +161,23 @@ def sparsest_near_best(
 class GeneRaVE(SparsePrior):
     """Selects few variants, under the normal-gamma prior of Kiiveri (2008).
 
-    k: the shape, from 0 (the sparsest) to 1 (the lasso).
-    b: the scale; a smaller one shrinks more.
-    folds: of the cross-validation that tunes whichever of them is not given.
-    refit: fits the selected variants again without a penalty, dropping those that are not needed.
+    Args:
+        k: the shape, from 0 (the sparsest) to 1 (the lasso).
+        b: the scale; a smaller one shrinks more.
+        folds: of the cross-validation that tunes whichever of them is not given.
+        refit: fits the selected variants again with no penalty, dropping those not needed.
+        fast: takes fewer folds and looser tolerances, as a study does.
+        seed: deals the folds.
+
+    Returns:
+        A method, whose `fit` gives a linear model.
+
+    Example:
+        >>> people = gp.simulate.genotypes(samples=500, variants=50)
+        >>> disease = gp.simulate.liability(people, causal=1)
+        >>> model = gp.GeneRaVE().fit(disease.cohort)
+        >>> model.variants["variant_id"].equals(disease.truth["variant_id"])
+        True
     """
 
     k: float | None = None
@@ -142,10 +205,23 @@ class GeneRaVE(SparsePrior):
 class HyperLasso(SparsePrior):
     """Selects few variants, under the normal-exponential-gamma prior of Hoggart et al. (2008).
 
-    shape: a small one leaves large effects almost unshrunk; a large one nears the lasso.
-    scale: a smaller one lets fewer variants in.
-    folds: of the cross-validation that tunes whichever of them is not given.
-    refit: fits the selected variants again without a penalty, dropping those that are not needed.
+    Args:
+        shape: a small one leaves large effects almost unshrunk; a large one nears the lasso.
+        scale: a smaller one lets fewer variants in.
+        folds: of the cross-validation that tunes whichever of them is not given.
+        refit: fits the selected variants again with no penalty, dropping those not needed.
+        fast: takes fewer folds and looser tolerances, as a study does.
+        seed: deals the folds.
+
+    Returns:
+        A method, whose `fit` gives a linear model.
+
+    Example:
+        >>> people = gp.simulate.genotypes(samples=500, variants=50)
+        >>> disease = gp.simulate.liability(people, causal=1)
+        >>> model = gp.HyperLasso().fit(disease.cohort)
+        >>> model.variants["variant_id"].equals(disease.truth["variant_id"])
+        True
     """
 
     shape: float | None = None

@@ -4,9 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from genoprofile.errors import InputError
-from genoprofile.methods.base import Training
+from genoprofile.methods.penalized.inputs import TrainingSet
 from genoprofile.methods.penalized.weights import Weights
-from genoprofile.outcomes import Binary
+from genoprofile.models.linear import additive
 from genoprofile.runtime import require_memory
 from genoprofile.runtime.display import counted
 
@@ -18,36 +18,36 @@ FAINT_RIDGE, SEPARATED_VARIANCE = 1e-6, 1e3
 
 
 def refit_stepwise(
-    training: Training, penalized: Weights
+    own: TrainingSet, penalized: Weights
 ) -> tuple[Weights, dict[str, NDArray[np.float64]], str]:
     """The new weights, columns for the variants that are left, and a note."""
-    is_case, covariates = training.is_case, training.design.shape[1]
-    selected = len(penalized.variants)
+    training, outcome = own.training, own.outcome
+    covariates, selected = training.design.shape[1], len(penalized.variants)
     if selected > MOST_VARIANTS:
         raise InputError(
             f"refit=True takes at most {MOST_VARIANTS} variants, and this prior selects "
             f"{selected:,}. Use a sparser prior, or leave out the refit."
         )
-    require_memory(32 * len(is_case) * (covariates + selected), "The unpenalised refit")
+    require_memory(32 * len(outcome) * (covariates + selected), "The unpenalised refit")
     genotypes = training.cohort.genotypes.take_variants(penalized.variants)
-    counts = np.ma.masked_less(genotypes.to_numpy(training.threads), 0)
+    counts = np.ma.masked_invalid(genotypes.to_dosages(training.threads).astype(np.float64))
     means = counts.sum(axis=0).filled(0) / counts.count(axis=0)
     design = np.column_stack([training.design, (counts - means).filled(0)])
 
     kept = _independent(design)
-    fit, ridge, firth = Binary(is_case).fit(design[:, kept]), 0.0, False
+    fit, ridge, firth = outcome.fit(design[:, kept]), 0.0, False
     if not fit.converged:
         # A covariate level that holds one class alone is no reason to shrink the variants.
-        fit = Binary(is_case).fit(design[:, kept], ridge=FAINT_RIDGE)
+        fit = outcome.fit(design[:, kept], ridge=FAINT_RIDGE)
         firth = bool((fit.covariance.diagonal()[1 + covariates :] > SEPARATED_VARIANCE).any())
         if firth:
-            fit = Binary(is_case).fit(design[:, kept], firth=True)
+            fit = outcome.fit(design[:, kept], firth=True)
         else:
             ridge = FAINT_RIDGE
     while True:
         for dropped in _removals(fit.weights, fit.covariance[1:, 1:], covariates):
             rest = np.delete(kept, dropped)
-            smaller = Binary(is_case).fit(design[:, rest], ridge=ridge, firth=firth)
+            smaller = outcome.fit(design[:, rest], ridge=ridge, firth=firth)
             if 2 * (fit.log_likelihood - smaller.log_likelihood) < AIC_COST * len(dropped):
                 kept, fit = rest, smaller
                 break
@@ -55,13 +55,14 @@ def refit_stepwise(
             break
 
     places, weights = kept[covariates:] - covariates, fit.weights[covariates:]
-    dense = np.append(fit.intercept - weights @ means[places], fit.weights[:covariates])
+    mean_amount = float(weights @ means[places])
+    dense = np.append(fit.intercept - mean_amount, fit.weights[:covariates])
     note = (
         f"Refitted without a penalty, keeping {len(places):,} of {counted(selected, 'variant')}."
-        + (" The classes are separated, so Firth's correction was used." if firth else "")
+        + (" The variants separate the outcomes, so Firth's correction was used." if firth else "")
     )
-    columns = {"penalized_weight": penalized.terms[places, 0]}
-    return Weights(penalized.variants[places], weights[:, None], dense), columns, note
+    columns = {"penalized_weight": own.unit * penalized.amounts[places, 1]}
+    return Weights(penalized.variants[places], additive(weights), mean_amount, dense), columns, note
 
 
 def _independent(centred: NDArray[np.float64]) -> NDArray[np.intp]:

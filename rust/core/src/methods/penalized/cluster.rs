@@ -3,7 +3,10 @@
 //! Coordinate descent crawls along terms in strong linkage disequilibrium, or along the collinear
 //! codings of one variant. Here it crawls on their small Gram matrix and not on the samples.
 
-use super::lanes::{Column, Values};
+use super::penalty::TermPenalty;
+use super::readers::Column;
+use super::values::Values;
+use crate::stats::cholesky::triangle;
 use super::problem::{Decoded, Problem, Term};
 use crate::Result;
 
@@ -15,13 +18,11 @@ const MOST_ROUNDS: usize = 200;
 pub struct Member {
     pub term: Term,
     pub coefficient: f64,
-    /// The coefficient that the log odds were last computed with.
+    /// The coefficient that the predictor was last computed with.
     pub committed: f64,
     /// The coefficient one step back along the path.
     pub earlier: f64,
-    /// The penalty is `lasso |b| + ridge b^2 / 2`.
-    pub lasso: f64,
-    pub ridge: f64,
+    pub penalty: TermPenalty,
     /// The loss's downward slope, when last seen.
     pub gradient: f64,
     /// Moving along the term less its weighted mean leaves the best intercept unchanged.
@@ -29,25 +30,13 @@ pub struct Member {
 }
 
 impl Member {
-    pub fn new(term: Term, [lasso, ridge]: [f64; 2]) -> Self {
+    pub fn new(term: Term, penalty: TermPenalty) -> Self {
         let (coefficient, committed, earlier) = (0.0, 0.0, 0.0);
-        Self { term, coefficient, committed, earlier, lasso, ridge, gradient: 0.0, mean: 0.0 }
+        Self { term, coefficient, committed, earlier, penalty, gradient: 0.0, mean: 0.0 }
     }
 
-    pub fn penalty(&self, coefficient: f64) -> f64 {
-        match coefficient == 0.0 {
-            true => 0.0,
-            false => self.lasso * coefficient.abs() + self.ridge * coefficient * coefficient / 2.0,
-        }
-    }
-
-    /// How far the optimality condition is from holding.
     fn violation(&self) -> f64 {
-        let slope = self.gradient - self.ridge * self.coefficient;
-        match self.coefficient == 0.0 {
-            true => (slope.abs() - self.lasso).max(0.0),
-            false => (slope - self.lasso.copysign(self.coefficient)).abs(),
-        }
+        self.penalty.violation(self.coefficient, self.gradient)
     }
 }
 
@@ -56,10 +45,6 @@ pub struct Cluster {
     pub members: Vec<Member>,
     /// Weighted and centred: the lower triangle, row by row, as far as it has been computed.
     gram: Vec<f64>,
-}
-
-const fn triangle(rows: usize) -> usize {
-    rows * (rows + 1) / 2
 }
 
 /// The quadratic approximation of the loss that a cluster moves on.
@@ -158,7 +143,8 @@ impl Cluster {
                     continue;
                 }
                 let pull = member.gradient + curvature * member.coefficient;
-                let size = (pull.abs() - member.lasso).max(0.0) / (curvature + member.ridge);
+                let TermPenalty { lasso, ridge } = member.penalty;
+ let size = (pull.abs() - lasso).max(0.0) / (curvature + ridge);
                 let change = size.copysign(pull) - member.coefficient;
                 member.coefficient = size.copysign(pull);
                 for other in 0..self.members.len() {

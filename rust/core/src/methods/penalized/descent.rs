@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::cluster::{Cluster, MOST_MEMBERS, Member, Quadratic};
-use super::lanes::Values;
+use super::penalty::TermPenalty;
+use super::values::Values;
 use super::likelihood::Likelihood;
 use super::problem::{BATCH, Problem, Solution, Term};
 use crate::Result;
@@ -14,20 +15,18 @@ const MOST_NEWTON_STEPS: usize = 300;
 const MOST_SWEEPS: usize = 200;
 /// The sweeps whose results are combined in one extrapolation.
 const MEMORY: usize = 5;
-/// The weights are kept until some sample's log odds have moved this far.
+/// The weights are kept until some sample's predictor has moved this far.
 const STALE: f64 = 0.5;
-/// A step that moves no log odds further than this needs no line search.
+/// A step that moves no predictor further than this needs no line search.
 pub const SAFE_STEP: f64 = 0.2;
-/// A step that moves some log odds further than this may have overshot badly.
+/// A step that moves some predictor further than this may have overshot badly.
 const LONG_STEP: f64 = 2.0;
-/// A precision, on the summed log-likelihood, that only keeps a separating covariate finite.
-const COVARIATE_RIDGE: f64 = 1e-4;
 /// A new term is compared with this many working terms on each side, within `REACH` variants.
 const NEIGHBOURS: usize = 4;
 const REACH: usize = 200;
 const LEAST_SQUARED_CORRELATION: f64 = 0.25;
 /// Unrelated terms are gathered this many to a cluster, so that they share its trips to memory.
-const COMPANY: usize = 4;
+const LEAST_MEMBERS: usize = 4;
 
 #[derive(Clone)]
 pub struct Descent<'a> {
@@ -40,11 +39,11 @@ pub struct Descent<'a> {
     dense_information: (Option<Arc<Cholesky>>, f64),
     clusters: Vec<Cluster>,
     /// The cluster of each working term.
-    homes: BTreeMap<usize, usize>,
+    cluster_of: BTreeMap<usize, usize>,
     /// Of all samples, held-out ones included.
-    log_odds: Values,
+    predictor: Values,
     quadratic: Quadratic,
-    /// The log odds at which the weights were computed.
+    /// The predictor at which the weights were computed.
     weighed_at: Values,
     pub converged: bool,
 }
@@ -58,10 +57,10 @@ impl<'a> Descent<'a> {
             dense_committed: vec![0.0; problem.dense.len()],
             dense_information: (None, 0.0),
             clusters: Vec::new(),
-            homes: BTreeMap::new(),
+            cluster_of: BTreeMap::new(),
             quadratic: Quadratic { weights: zeros.clone(), total_weight: 0.0, residuals },
             weighed_at: zeros.clone(),
-            log_odds: zeros,
+            predictor: zeros,
             converged: false,
             problem,
             likelihood,
@@ -82,8 +81,15 @@ impl<'a> Descent<'a> {
         &self.quadratic.residuals
     }
 
-    pub fn log_odds(&self) -> &Values {
-        &self.log_odds
+    pub fn predictor(&self) -> &Values {
+        &self.predictor
+    }
+
+    /// What the variants add to each sample's predictor.
+    pub fn genetic_scores(&self) -> Vec<f64> {
+        let mut scores = self.predictor.clone();
+        self.dense.iter().zip(&self.problem.dense).for_each(|(b, column)| scores.add(-b, column));
+        self.problem.layout.to_vec(&scores)
     }
 
     /// The number of variants with a weight.
@@ -109,45 +115,45 @@ impl<'a> Descent<'a> {
     /// Adds a term to the cluster of the neighbour most like it, or else to the newest.
     pub fn admit(&mut self, member: Member) -> Result<()> {
         let Quadratic { weights, total_weight, .. } = &self.quadratic;
-        let (term, planes) = (member.term, self.problem.decode(&member.term)?);
-        let (mut home, mut closest) = (self.clusters.len(), LEAST_SQUARED_CORRELATION);
-        let below = self.homes.range(..term.index).rev().take(NEIGHBOURS);
-        for (&other, &cluster) in below.chain(self.homes.range(term.index..).take(NEIGHBOURS)) {
+        let (term, decoded) = (member.term, self.problem.decode(&member.term)?);
+        let (mut chosen, mut closest) = (self.clusters.len(), LEAST_SQUARED_CORRELATION);
+        let below = self.cluster_of.range(..term.index).rev().take(NEIGHBOURS);
+        for (&other, &cluster) in below.chain(self.cluster_of.range(term.index..).take(NEIGHBOURS)) {
             let other: Term = self.problem.term(other);
             let has_room = self.clusters[cluster].members.len() < MOST_MEMBERS;
-            if has_room && cluster != home && other.variant.abs_diff(term.variant) <= REACH {
-                let other_planes = self.problem.decode(&other)?;
-                let cross = term.column(&planes).cross(&other.column(&other_planes), weights);
+            if has_room && cluster != chosen && other.variant.abs_diff(term.variant) <= REACH {
+                let other_decoded = self.problem.decode(&other)?;
+                let cross = term.column(&decoded).cross(&other.column(&other_decoded), weights);
                 // The terms are standardised, so this is near enough to their correlation.
                 if (cross / total_weight).powi(2) > closest {
-                    (home, closest) = (cluster, (cross / total_weight).powi(2));
+                    (chosen, closest) = (cluster, (cross / total_weight).powi(2));
                 }
             }
         }
-        if home == self.clusters.len() {
+        if chosen == self.clusters.len() {
             match self.clusters.last() {
-                Some(last) if last.members.len() < COMPANY => home -= 1,
+                Some(last) if last.members.len() < LEAST_MEMBERS => chosen -= 1,
                 _ => self.clusters.push(Cluster::default()),
             }
         }
-        self.clusters[home].members.push(member);
-        self.homes.insert(term.index, home);
+        self.clusters[chosen].members.push(member);
+        self.cluster_of.insert(term.index, chosen);
         Ok(())
     }
 
     /// Removes the zeros that are well clear of entering, and returns them.
     pub fn dismiss_idle(&mut self) -> Vec<Member> {
-        let is_idle = |m: &Member| m.coefficient == 0.0 && m.gradient.abs() < 0.95 * m.lasso;
+        let is_idle = |m: &Member| m.coefficient == 0.0 && m.gradient.abs() < 0.95 * m.penalty.lasso;
         let idle: Vec<Member> = self.members().filter(|member| is_idle(member)).cloned().collect();
         for member in &idle {
-            let home = self.homes.remove(&member.term.index).expect("each member has a home");
-            self.clusters[home].retain(|other| other.term.index != member.term.index);
+            let cluster = self.cluster_of.remove(&member.term.index).expect("each member has a cluster");
+            self.clusters[cluster].retain(|other| other.term.index != member.term.index);
         }
         idle
     }
 
     /// Carries each coefficient on as it moved in the last step of the path, if that gains.
-    pub fn anticipate(&mut self) -> Result<()> {
+    pub fn extrapolate_path(&mut self) -> Result<()> {
         let mut target = self.dense.clone();
         for member in self.members_mut() {
             target.push(2.0 * member.coefficient - member.earlier);
@@ -162,10 +168,10 @@ impl<'a> Descent<'a> {
         for step in 1..=MOST_NEWTON_STEPS {
             let tolerance = self.attainable(tolerance);
             let violation = self.minimise_quadratic(tolerance)?;
-            let misjudged = self.refresh(if step % 4 == 0 { STALE / 25.0 } else { STALE })?;
-            let rounding = self.attainable(0.0) * (self.homes.len() as f64).sqrt();
+            let model_error = self.refresh(if step % 4 == 0 { STALE / 25.0 } else { STALE })?;
+            let rounding = self.attainable(0.0) * (self.cluster_of.len() as f64).sqrt();
             // A gradient feels only the part of the residuals' error that lies along its term.
-            if violation <= tolerance && misjudged <= 5.0 * tolerance + rounding {
+            if violation <= tolerance && model_error <= 5.0 * tolerance + rounding {
                 self.converged = true;
                 break;
             }
@@ -176,9 +182,9 @@ impl<'a> Descent<'a> {
     /// A single sweep, unless it goes too far for the quadratic to be trusted. Returns the worst
     /// violation that it found.
     pub fn improve(&mut self, tolerance: f64) -> Result<f64> {
-        let (violation, before) = (self.sweep(tolerance)?, self.log_odds.clone());
+        let (violation, before) = (self.sweep(tolerance)?, self.predictor.clone());
         self.refresh(STALE)?;
-        if self.log_odds.farthest_from(&before) > LONG_STEP {
+        if self.predictor.farthest_from(&before) > LONG_STEP {
             self.solve(tolerance)?;
         }
         Ok(violation)
@@ -187,17 +193,17 @@ impl<'a> Descent<'a> {
     /// Takes the step and starts a new quadratic. Returns how far the old one's residuals were out.
     fn refresh(&mut self, stale: f64) -> Result<f64> {
         self.commit()?;
-        let residuals = self.likelihood.residuals(&self.log_odds);
-        let misjudged = residuals.distance(self.residuals()) * self.likelihood.size.sqrt();
+        let residuals = self.likelihood.residuals(&self.predictor);
+        let model_error = residuals.distance(self.residuals()) * self.likelihood.size.sqrt();
         self.quadratic.residuals = residuals;
-        if self.log_odds.farthest_from(&self.weighed_at) > stale {
+        if !self.likelihood.is_quadratic() && self.predictor.farthest_from(&self.weighed_at) > stale {
             self.weigh();
         }
-        Ok(misjudged)
+        Ok(model_error)
     }
 
     fn weigh(&mut self) {
-        let (weights, dense) = (self.likelihood.weights(&self.log_odds), &self.problem.dense);
+        let (weights, dense) = (self.likelihood.weights(&self.predictor), &self.problem.dense);
         let mut information = vec![0.0; dense.len() * dense.len()];
         for (row, entries) in information.chunks_mut(dense.len()).enumerate() {
             let weighted = dense[row].times(&weights);
@@ -210,12 +216,12 @@ impl<'a> Descent<'a> {
         self.quadratic.weights = weights;
         let trace = information.iter().step_by(dense.len() + 1).sum();
         self.dense_information = (Cholesky::new(&information, dense.len()).map(Arc::new), trace);
-        self.weighed_at.clone_from(&self.log_odds);
+        self.weighed_at.clone_from(&self.predictor);
         self.clusters.iter_mut().for_each(Cluster::forget_gram);
     }
 
     fn dense_ridge(&self, column: usize) -> f64 {
-        covariate_ridge(column, self.likelihood.size)
+        TermPenalty::of_dense(column, self.likelihood.size).ridge
     }
 
     /// Far from the optimum the quadratic is a poor guide, so a tenfold gain is enough.
@@ -278,9 +284,9 @@ impl<'a> Descent<'a> {
         self.members_mut().zip(sparse).for_each(|(member, &value)| member.coefficient = value);
     }
 
-    /// What a change of the coefficients, or of the dense ones alone, does to the log odds.
+    /// What a change of the coefficients, or of the dense ones alone, does to the predictor.
     fn shift(&self, change: &[f64]) -> Result<Values> {
-        let mut shift = self.log_odds.zeros_like();
+        let mut shift = self.predictor.zeros_like();
         let (dense, sparse) = change.split_at(self.dense.len());
         let terms = self.members().map(|member| &member.term);
         let moved: Vec<_> = terms.zip(sparse).filter(|(_, change)| **change != 0.0).collect();
@@ -289,7 +295,7 @@ impl<'a> Descent<'a> {
             let decoded = batch.iter().map(|(term, _)| self.problem.decode(term));
             let decoded = decoded.collect::<Result<Vec<_>>>()?;
             let pairs = batch.iter().zip(&decoded);
-            let columns = pairs.map(|((term, by), planes)| term.column(planes).shifted(0.0, **by));
+            let columns = pairs.map(|((term, by), decoded)| term.column(decoded).shifted(0.0, **by));
             shift.add_columns(&columns.collect::<Vec<_>>(), None);
         }
         dense
@@ -303,7 +309,7 @@ impl<'a> Descent<'a> {
         let (dense, sparse) = coefficients.split_at(self.dense.len());
         let ridge =
             dense.iter().enumerate().map(|(index, b)| self.dense_ridge(index) * b * b / 2.0);
-        ridge.chain(self.members().zip(sparse).map(|(member, &b)| member.penalty(b))).sum()
+        ridge.chain(self.members().zip(sparse).map(|(member, &b)| member.penalty.at(b))).sum()
     }
 
     /// Moves to `target`, letting no coefficient pass zero, if the quadratic is lower there.
@@ -322,22 +328,23 @@ impl<'a> Descent<'a> {
         Ok(())
     }
 
-    /// Brings the log odds up to the coefficients, halving a long step until it gains.
+    /// Brings the predictor up to the coefficients, halving a long step until it gains.
     fn commit(&mut self) -> Result<()> {
         let committed = self.members().map(|member| member.committed);
         let start: Vec<f64> = self.dense_committed.iter().copied().chain(committed).collect();
         let mut reached = self.coefficients();
         let change = between(&start, &reached);
         let (shift, mut share) = (self.shift(&change)?, 1.0);
-        let (length, mut to_beat) = (shift.largest(), None);
-        self.log_odds = loop {
-            let mut moved = self.log_odds.clone();
+        let length = if self.likelihood.is_quadratic() { 0.0 } else { shift.largest() };
+        let mut to_beat = None;
+        self.predictor = loop {
+            let mut moved = self.predictor.clone();
             moved.add(share, &shift);
-            let objective = |log_odds, at| self.likelihood.loss(log_odds) + self.penalty(at);
+            let objective = |predictor, at| self.likelihood.loss(predictor) + self.penalty(at);
             let is_long = share * length > SAFE_STEP && share > 1e-30;
             if !is_long
                 || objective(&moved, &reached)
-                    <= *to_beat.get_or_insert_with(|| objective(&self.log_odds, &start))
+                    <= *to_beat.get_or_insert_with(|| objective(&self.predictor, &start))
             {
                 break moved;
             }
@@ -351,16 +358,11 @@ impl<'a> Descent<'a> {
     }
 }
 
-/// The ridge on a dense column, against the mean loss. The first is the intercept.
-pub fn covariate_ridge(column: usize, samples: f64) -> f64 {
-    if column == 0 { 0.0 } else { COVARIATE_RIDGE / samples }
-}
-
 fn between(from: &[f64], to: &[f64]) -> Vec<f64> {
     to.iter().zip(from).map(|(to, from)| to - from).collect()
 }
 
-/// Anderson's extrapolation: the blend of the iterates whose steps come nearest to cancelling.
+/// Anderson's extrapolation: the combination of the iterates whose steps come nearest to cancelling.
 fn extrapolate(history: &[Vec<f64>]) -> Option<Vec<f64>> {
     let steps: Vec<_> = history.windows(2).map(|pair| between(&pair[0], &pair[1])).collect();
     let mut products = Vec::new();
@@ -373,7 +375,7 @@ fn extrapolate(history: &[Vec<f64>]) -> Option<Vec<f64>> {
     let mut shares = vec![1.0; steps.len()];
     Cholesky::new(&products, steps.len())?.solve(&mut shares);
     let total: f64 = shares.iter().sum();
-    let blend =
+    let combination =
         |place: usize| history[1..].iter().zip(&shares).map(|(b, s)| b[place] * s / total).sum();
-    Some((0..history[0].len()).map(blend).collect())
+    Some((0..history[0].len()).map(combination).collect())
 }

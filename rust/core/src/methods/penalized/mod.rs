@@ -1,20 +1,32 @@
-//! Penalised logistic regression on packed genotypes.
+//! Penalised regression of any outcome, on calls or dosages.
 //!
-//! A [`descent`] solves the problem on a working set of terms. A [`walker`] leads it down a path of
-//! penalties, and finds the terms that must join. [`path`] and [`modes`] run walkers side by side,
-//! one for each fold, so that one pass over the genotypes serves them all. [`exact`] finishes a fit
-//! at a fixed penalty.
+//! A [`descent`] solves the problem on a working set of terms, and [`screening`] finds the terms
+//! that must join it along a path of penalties. [`path`] and [`modes`] advance the fits of all folds
+//! and training sets side by side, so that one of the [`passes`] over the genotypes serves them all.
+//! [`exact`] finishes a fit at a fixed penalty.
 
 mod active_set;
 mod cluster;
+mod columns;
 mod descent;
 mod exact;
-mod lanes;
+mod folds;
 mod likelihood;
 pub mod modes;
+mod passes;
 pub mod path;
+mod penalty;
 pub mod priors;
 mod problem;
-mod walker;
+mod readers;
+mod screening;
+mod values;
 
-pub use problem::{Coding, Problem, Solution};
+pub use folds::Folds;
+pub use passes::{Genotypes, Worth};
+pub use penalty::Penalty;
+pub use problem::{Problem, Solution, TrainingSet};
+
+pub(crate) fn knob(name: &str, default: f64) -> f64 {
+    std::env::var(name).map_or(default, |value| value.parse().unwrap())
+}

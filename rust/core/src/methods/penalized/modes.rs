@@ -3,23 +3,26 @@
 use rayon::prelude::*;
 
 use super::descent::Descent;
-use super::path::solve_at;
+use super::folds::{Fold, Folds};
+use super::penalty::Penalty;
 use super::priors::Prior;
 use super::problem::{Problem, Solution};
-use super::walker::{self, ALONG_PATH, EXACT, Fold, Penalty, Rigour, Walker};
+use super::screening::{
+    ALONG_PATH, AVERAGED, EXACT, PathFit, Screening, advance_all, certify, follow_paths,
+};
 use crate::Result;
 
 const MOST_REWEIGHTINGS: usize = 3000;
 /// While the slopes change fast, one sweep to each set of them is enough.
 const ROUGH_REWEIGHTINGS: usize = 30;
 /// The spacing of the scales that are tried.
-const RUNG: f64 = 0.88;
-const MOST_RUNGS: usize = 72;
-/// The search ends this many rungs after the last gain by the lasso or any prior.
+const STEP: f64 = 0.88;
+const MOST_STEPS: usize = 72;
+/// The search ends this many steps after the last gain by the lasso or any prior.
 const PATIENCE: usize = 2;
 
 /// Each step replaces the penalty by its tangent, which lies above it, so the posterior rises.
-fn climb(descent: &mut Descent, prior: Prior, d: f64, samples: f64, tolerance: f64) -> Result<()> {
+fn reweight(descent: &mut Descent, prior: Prior, d: f64, samples: f64, tolerance: f64) -> Result<()> {
     let tolerance = descent.attainable(tolerance * d / samples);
     let mut is_far = true;
     for round in 0..MOST_REWEIGHTINGS {
@@ -27,15 +30,15 @@ fn climb(descent: &mut Descent, prior: Prior, d: f64, samples: f64, tolerance: f
         for member in descent.members_mut() {
             let lasso = prior.slope(d, member.coefficient.abs()) / samples;
             if member.coefficient != 0.0 {
-                change = change.max((lasso - member.lasso).abs().min(d / samples));
+                change = change.max((lasso - member.penalty.lasso).abs().min(d / samples));
             }
-            member.lasso = lasso;
+            member.penalty.lasso = lasso;
         }
         if !prior.admits_terms() {
             descent.dismiss_idle();
         }
         if is_far {
-            is_far = descent.improve(tolerance.max(change / 10.0))? > ALONG_PATH * d / samples
+            is_far = descent.improve(tolerance.max(change / 10.0))? > super::knob("K_MTOL", ALONG_PATH) * d / samples
                 && round < ROUGH_REWEIGHTINGS;
             continue;
         }
@@ -49,135 +52,185 @@ fn climb(descent: &mut Descent, prior: Prior, d: f64, samples: f64, tolerance: f
     Ok(())
 }
 
-/// Climbs, and lets in the terms that then want to enter. False if it stopped to wait for a pass.
-fn climb_admitting(
-    walker: &mut Walker,
-    prior: Prior,
-    samples: f64,
-    tolerance: f64,
-    may_wait: bool,
-) -> Result<bool> {
-    let d = walker.penalty.lambda * samples;
+/// Reweights, and lets in the terms that then want to enter. False if it stopped to wait for a pass.
+fn reach_mode(fit: &mut PathFit, prior: Prior, tolerance: f64, may_wait: bool) -> Result<bool> {
+    let samples = fit.fold.problem.samples() as f64;
     loop {
-        climb(&mut walker.descent, prior, d, samples, tolerance)?;
-        match walker.admit_violators(tolerance, may_wait)? {
+        reweight(&mut fit.descent, prior, fit.penalty.lambda * samples, samples, tolerance)?;
+        if !prior.admits_terms() {
+            return Ok(true);
+        }
+        match fit.admit_violators(tolerance, may_wait)? {
             None => return Ok(false),
             Some(0) => return Ok(true),
-            Some(_) => walker.descent.solve(tolerance * walker.penalty.lambda)?,
+            Some(_) => fit.descent.solve(tolerance * fit.penalty.lambda)?,
         }
     }
 }
 
-/// The mode that is reached from the lasso with the slope `d` on the summed log-likelihood.
-pub fn fit_mode(problem: &Problem, prior: Prior, d: f64) -> Result<Solution> {
-    let (everyone, samples) = (Fold::everyone(problem), problem.samples() as f64);
-    let mut walkers = [solve_at(problem, &everyone, Penalty { lambda: d / samples, alpha: 1.0 })?];
-    if prior.admits_terms() {
-        walker::drive(&mut walkers, &mut [()], Rigour::Certain, |walker, ()| {
-            climb_admitting(walker, prior, samples, EXACT, true)
-        })?;
-    } else {
-        climb(&mut walkers[0].descent, prior, d, samples, EXACT)?;
+/// The lasso that a prior of this scale starts from. A fold's mean loss stands in for that of
+/// everyone, so that a scale means the same in both.
+fn lasso_start(fit: &PathFit, prior: Prior, scale: f64) -> Penalty {
+    Penalty { lambda: prior.lasso_slope(scale) / fit.fold.problem.samples() as f64, alpha: 1.0 }
+}
+
+/// For each problem, the mode under its own prior and scale. `is_fast` asks for less precision.
+pub fn fit_modes(problems: &[Problem], priors: &[(Prior, f64)], is_fast: bool) -> Result<Vec<Solution>> {
+    crate::require!(priors.len() == problems.len(), "each training set needs a prior");
+    let everyone = Fold::everyone(problems);
+    let mut fits: Vec<PathFit> = PathFit::start(&everyone)?.into_iter().flatten().collect();
+    follow_paths(fits.iter_mut().zip(priors).map(|(fit, &(prior, scale))| {
+        let goal = lasso_start(fit, prior, scale);
+        (fit, goal)
+    }))?;
+    let (screening, tolerance) =
+        if is_fast { (Screening::Heuristic, AVERAGED) } else { (Screening::Safe, EXACT) };
+    if !is_fast {
+        certify(fits.iter_mut().collect(), EXACT)?;
     }
-    Ok(walkers[0].descent.solution())
+    advance_all(fits.iter_mut().zip(priors).collect(), screening, |fit, (prior, _)| {
+        reach_mode(fit, *prior, tolerance, true)
+    })?;
+    Ok(fits.iter().map(|fit| fit.descent.solution()).collect())
 }
 
 /// How one prior, at one scale, did in each fold.
 pub struct Trial {
     pub prior: usize,
-    pub d: f64,
+    pub scale: f64,
     pub held_out_losses: Vec<f64>,
     pub variants: Vec<usize>,
 }
 
-/// Cross-validates priors: at a given `scale`, or along the lasso's path until nothing gains.
-/// A fold's mean loss stands in for that of everyone, so that a scale means the same in both.
+/// Cross-validates priors on each problem: at a given `scale`, or along the lasso's path until
+/// nothing gains.
 pub fn try_priors(
-    problem: &Problem,
-    labels: &[u32],
+    problems: &[Problem],
+    folds: &[Folds],
     priors: &[Prior],
     scale: Option<f64>,
-) -> Result<Vec<Trial>> {
-    let (folds, samples) = (Fold::all(problem, labels)?, problem.samples() as f64);
-    let (mut walkers, highest) = Walker::start(problem, &folds)?;
-    let (mut trials, mut reached) = (Vec::new(), highest);
-    let mut descend = |walkers: &mut [Walker], lambda: f64| {
-        let from = std::mem::replace(&mut reached, lambda);
-        walker::walk(walkers, &walker::ladder(from, Penalty { lambda, alpha: 1.0 }))
-    };
-    if let Some(scale) = scale {
-        let mut order: Vec<usize> = (0..priors.len()).collect();
-        order.sort_by(|&a, &b| {
-            priors[b].lasso_slope(scale).total_cmp(&priors[a].lasso_slope(scale))
-        });
-        for index in order {
-            descend(&mut walkers, priors[index].lasso_slope(scale) / samples)?;
-            trials.push(try_prior(&walkers, priors, index, samples)?);
-        }
-        return Ok(trials);
+) -> Result<Vec<Vec<Trial>>> {
+    let folds = Fold::all(problems, folds)?;
+    let begin = |fits| Tuning::new(fits, priors);
+    let mut tunings: Vec<Tuning> = PathFit::start(&folds)?.into_iter().map(begin).collect();
+    match scale {
+        Some(scale) => try_at_scale(&mut tunings, priors, scale)?,
+        None => try_along_path(&mut tunings)?,
     }
-    // The last entry is the lasso's own.
-    let mut records = vec![Record::default(); priors.len() + 1];
-    for rung in 0..MOST_RUNGS {
-        descend(&mut walkers, highest * RUNG.powi(rung as i32))?;
-        records[priors.len()].note(rung, walkers.iter().map(Walker::held_out_loss).sum());
-        for (index, record) in records[..priors.len()].iter_mut().enumerate() {
-            if record.worsenings < record.patience() {
-                trials.push(try_prior(&walkers, priors, index, samples)?);
-                record.note(rung, trials[trials.len() - 1].held_out_losses.iter().sum());
+    Ok(tunings.into_iter().map(|tuning| tuning.trials).collect())
+}
+
+fn try_at_scale(tunings: &mut [Tuning], priors: &[Prior], scale: f64) -> Result<()> {
+    let mut order: Vec<usize> = (0..priors.len()).collect();
+    order.sort_by(|&a, &b| priors[b].lasso_slope(scale).total_cmp(&priors[a].lasso_slope(scale)));
+    for index in order {
+        follow_paths(tunings.iter_mut().flat_map(|tuning| &mut tuning.fits).map(|fit| {
+            let goal = lasso_start(fit, priors[index], scale);
+            (fit, goal)
+        }))?;
+        tunings.par_iter_mut().try_for_each(|tuning| {
+            tuning.trial(index).map(|trial| tuning.trials.push(Trial { scale, ..trial }))
+        })?;
+    }
+    Ok(())
+}
+
+fn try_along_path(tunings: &mut [Tuning]) -> Result<()> {
+    let mut going: Vec<_> = tunings.iter_mut().collect();
+    for step in 0..MOST_STEPS {
+        follow_paths(going.iter_mut().flat_map(|tuning| {
+            let goal = Penalty { lambda: tuning.highest * super::knob("K_RUNG", STEP).powi(step as i32), alpha: 1.0 };
+            tuning.fits.iter_mut().map(move |fit| (fit, goal))
+        }))?;
+        going.par_iter_mut().with_max_len(1).try_for_each(|tuning| tuning.try_step(step))?;
+        going.retain(|tuning| !tuning.is_over(step));
+    }
+    Ok(())
+}
+
+/// One problem's search among the priors.
+struct Tuning<'a> {
+    /// The lasso in each fold.
+    fits: Vec<PathFit<'a>>,
+    highest: f64,
+    priors: &'a [Prior],
+    trends: Vec<LossTrend>,
+    lasso_trend: LossTrend,
+    trials: Vec<Trial>,
+}
+
+impl<'a> Tuning<'a> {
+    fn new(fits: Vec<PathFit<'a>>, priors: &'a [Prior]) -> Self {
+        let (highest, trends) = (fits[0].penalty.lambda, vec![LossTrend::default(); priors.len()]);
+        Self { fits, highest, priors, trends, lasso_trend: LossTrend::default(), trials: Vec::new() }
+    }
+
+    fn try_step(&mut self, step: usize) -> Result<()> {
+        self.lasso_trend.note(step, self.fits.iter().map(PathFit::held_out_loss).sum());
+        for index in 0..self.priors.len() {
+            if !self.trends[index].is_dropped() {
+                let trial = self.trial(index)?;
+                self.trends[index].note(step, trial.held_out_losses.iter().sum());
+                self.trials.push(trial);
             }
         }
-        let is_spent =
-            records[..priors.len()].iter().all(|record| record.worsenings >= record.patience());
-        if is_spent || records.iter().all(|record| rung >= record.best_rung + record.patience()) {
-            break;
-        }
+        Ok(())
     }
-    Ok(trials)
+
+    fn is_over(&self, step: usize) -> bool {
+        let mut trends = self.trends.iter().chain([&self.lasso_trend]);
+        self.trends.iter().all(LossTrend::is_dropped)
+            || trends.all(|trend| step >= trend.best_step + trend.patience())
+    }
+
+    fn trial(&self, index: usize) -> Result<Trial> {
+        let (prior, samples) = (self.priors[index], self.fits[0].fold.problem.samples() as f64);
+        let d = self.fits[0].penalty.lambda * samples;
+        let results = self.fits.par_iter().with_max_len(1).map(|lasso| {
+            let mode = if prior.admits_terms() {
+                let mut fit = lasso.clone();
+                reach_mode(&mut fit, prior, ALONG_PATH, false)?;
+                fit.descent
+            } else {
+                let mut descent = lasso.descent.clone();
+                reweight(&mut descent, prior, d, samples, super::knob("K_MTOL", ALONG_PATH))?;
+                descent
+            };
+            Ok((lasso.fold.held_out.loss(mode.predictor()), mode.variants()))
+        });
+        let (held_out_losses, variants) = results.collect::<Result<Vec<_>>>()?.into_iter().unzip();
+        Ok(Trial { prior: index, scale: prior.scale(d), held_out_losses, variants })
+    }
 }
 
 /// The course of one prior's held-out loss.
 #[derive(Clone, Default)]
-struct Record {
+struct LossTrend {
     lowest: f64,
-    best_rung: usize,
+    best_step: usize,
     last: f64,
-    /// The rungs in a row on which it rose.
-    worsenings: usize,
+    /// The steps in a row on which it rose.
+    rises: usize,
 }
 
-impl Record {
+impl LossTrend {
     /// Changes smaller than this share are no more than the solver's tolerance.
     const NOISE: f64 = 1e-4;
 
     /// The first variants to enter are the likeliest to be flukes, so it waits longer for a first gain.
     fn patience(&self) -> usize {
-        PATIENCE + usize::from(self.best_rung == 0)
+        PATIENCE + usize::from(self.best_step == 0)
     }
 
-    fn note(&mut self, rung: usize, loss: f64) {
-        if rung == 0 || loss < self.lowest * (1.0 - Self::NOISE) {
-            (self.lowest, self.best_rung) = (loss, rung);
+    fn is_dropped(&self) -> bool {
+        self.rises >= self.patience()
+    }
+
+    fn note(&mut self, step: usize, loss: f64) {
+        if step == 0 || loss < self.lowest * (1.0 - Self::NOISE) {
+            (self.lowest, self.best_step) = (loss, step);
         }
-        let has_risen = rung > 0 && loss > self.last * (1.0 + Self::NOISE);
-        (self.worsenings, self.last) = (if has_risen { self.worsenings + 1 } else { 0 }, loss);
+        let has_risen = step > 0 && loss > self.last * (1.0 + Self::NOISE);
+        (self.rises, self.last) = (if has_risen { self.rises + 1 } else { 0 }, loss);
     }
-}
-
-fn try_prior(walkers: &[Walker], priors: &[Prior], index: usize, samples: f64) -> Result<Trial> {
-    let (prior, d) = (priors[index], walkers[0].penalty.lambda * samples);
-    let results = walkers.par_iter().with_max_len(1).map(|lasso| {
-        let mode = if prior.admits_terms() {
-            let mut walker = lasso.clone();
-            climb_admitting(&mut walker, prior, samples, ALONG_PATH, false)?;
-            walker.descent
-        } else {
-            let mut descent = lasso.descent.clone();
-            climb(&mut descent, prior, d, samples, ALONG_PATH)?;
-            descent
-        };
-        Ok((lasso.fold.held_out.loss(mode.log_odds()), mode.variants()))
-    });
-    let (held_out_losses, variants) = results.collect::<Result<Vec<_>>>()?.into_iter().unzip();
-    Ok(Trial { prior: index, d, held_out_losses, variants })
 }

@@ -2,47 +2,52 @@
 
 use super::descent::Descent;
 use super::exact;
+use super::folds::{Fold, Folds};
+use super::penalty::Penalty;
 use super::problem::{Problem, Solution};
-use super::walker::{self, ALONG_PATH, AVERAGED, EXACT, Fold, Penalty, Rigour, Walker};
+use super::screening::{
+    ALONG_PATH, AVERAGED, EXACT, PathFit, Screening, advance_all, certify, follow_paths,
+};
 use crate::Result;
 
-const STEPS: usize = 200;
-const FEWEST_STEPS: usize = 50;
-/// A fold stops this many steps after its lowest held-out loss.
-const PATIENCE: usize = 10;
-/// It need not take its fewest steps once it has this many variants and that loss is exceeded by
-/// this factor: the rest of the path is the dearest part, and only overfits further.
-const OVERFITTED: (usize, f64) = (200, 1.03);
+/// A fold stops once it has this many variants and its held-out log-likelihood has fallen this
+/// far from its best. The rest of the path is the dearest part, and only overfits further.
+const OVERFITTED: (usize, f64) = (200, 4.0);
 /// Under this lasso penalty, Newton's steps are quicker than coordinate descent.
 const WEAK: f64 = 1e-3;
+/// Ridge does not help a lasso whose variants each gain this much log-likelihood in new people.
+const SPARSE_GAIN: f64 = 1.0;
 
-/// A walker at the solution for one penalty, as near as single precision comes.
-pub(super) fn solve_at<'a>(
-    problem: &'a Problem<'a>,
-    everyone: &'a Fold,
-    penalty: Penalty,
-) -> Result<Walker<'a>> {
-    let (mut walkers, highest) = Walker::start(problem, std::slice::from_ref(everyone))?;
-    walker::walk(&mut walkers, &walker::ladder(highest / penalty.alpha, penalty))?;
-    walker::certify(&mut walkers, EXACT)?;
-    Ok(walkers.remove(0))
-}
-
-/// Minimises the mean loss plus `lambda (alpha |b| + (1 - alpha) b^2 / 2)` of standardised terms.
-/// Also says whether the solution was small enough to be finished in double precision.
-pub fn fit_fixed(problem: &Problem, lambda: f64, alpha: f64) -> Result<(Solution, bool)> {
-    let (everyone, penalty) = ([Fold::everyone(problem)], Penalty { lambda, alpha });
-    let (mut walkers, highest) = Walker::start(problem, &everyone)?;
-    let ladder = walker::ladder(highest / alpha, penalty);
-    let (strong, weak) = ladder.split_at(ladder.partition_point(|rung| rung.lasso() >= WEAK));
-    walker::walk(&mut walkers, strong)?;
-    let reached = strong.last().map_or(highest / alpha, |rung| rung.lambda);
-    if let Some(solution) = exact::finish(problem, &walkers[0].descent, reached, penalty)? {
+/// Minimises the mean loss plus the penalty. Also says whether the solution was small enough to
+/// be finished in double precision.
+pub fn fit_fixed(problem: &Problem, penalty: Penalty) -> Result<(Solution, bool)> {
+    let everyone = Fold::everyone(std::slice::from_ref(problem));
+    let mut fit = PathFit::start(&everyone)?.remove(0).remove(0);
+    let strong = Penalty { lambda: penalty.lambda.max(WEAK / penalty.alpha), ..penalty };
+    follow_paths([(&mut fit, strong)].into_iter())?;
+    if let Some(solution) = exact::finish(problem, &fit.descent, strong.lambda, penalty)? {
         return Ok((solution, true));
     }
-    walker::walk(&mut walkers, weak)?;
-    walker::certify(&mut walkers, EXACT)?;
-    Ok((walkers[0].descent.solution(), false))
+    follow_paths([(&mut fit, penalty)].into_iter())?;
+    certify(vec![&mut fit], EXACT)?;
+    Ok((fit.descent.solution(), false))
+}
+
+/// How the penalty is sought.
+pub struct Search<'a> {
+    pub alphas: &'a [f64],
+    /// Stops at the first alpha that is no better.
+    pub while_gaining: bool,
+    /// Takes a coarser path, and returns its points as they are.
+    pub is_fast: bool,
+}
+
+impl Search<'_> {
+    /// The penalties of a whole path. A fold takes a quarter of them at least, and stops a
+    /// twentieth of them after its lowest held-out loss.
+    fn steps(&self) -> usize {
+        if self.is_fast { super::knob("K_STEPS", 60.0) as usize } else { 200 }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -59,80 +64,120 @@ pub struct Curve {
 }
 
 impl Curve {
-    fn is_finished(&self) -> bool {
+    fn is_finished(&self, fold: &Fold, steps: usize) -> bool {
         let (taken, last) = (self.points.len(), self.points[self.points.len() - 1]);
-        let is_overfitted = last.variants >= OVERFITTED.0
-            && last.held_out_loss > OVERFITTED.1 * self.points[self.best].held_out_loss;
-        taken == STEPS || (taken > self.best + PATIENCE && (taken >= FEWEST_STEPS || is_overfitted))
+        let fall = fold.held_out.log_likelihood_ratio(last.held_out_loss, self.lowest());
+        let is_overfitted = last.variants >= OVERFITTED.0 && fall > super::knob("K_FALL", OVERFITTED.1);
+        taken == steps || is_overfitted || (taken > self.best + steps / 20 && taken >= steps / 4)
+    }
+
+    fn lowest(&self) -> f64 {
+        self.points[self.best].held_out_loss
     }
 }
 
+#[derive(Default)]
 pub struct Averaged {
-    /// For each alpha, the curve of each fold.
+    /// For each alpha tried, the curve of each fold.
     pub curves: Vec<Vec<Curve>>,
     /// The alpha with the lowest mean held-out loss.
     pub chosen: usize,
     /// Each fold's solution at its own best penalty. Their mean is the model.
     pub solutions: Vec<Solution>,
+    /// What the variants of each solution add to each sample's predictor.
+    pub genetic_scores: Vec<Vec<f64>>,
 }
 
-/// `labels` gives each sample's fold. `while_gaining` stops at the first alpha that is no better.
-pub fn fit_averaged(
-    problem: &Problem,
-    labels: &[u32],
-    alphas: &[f64],
-    while_gaining: bool,
-) -> Result<Averaged> {
-    crate::require!(!alphas.is_empty(), "an alpha is needed");
-    let folds = Fold::all(problem, labels)?;
-    let (mut curves, mut chosen, mut lowest, mut winners) =
-        (Vec::new(), 0, f64::INFINITY, Vec::new());
-    for (index, &alpha) in alphas.iter().enumerate() {
-        let (walkers, found) = walk_to_best(problem, &folds, alpha)?;
-        let loss: f64 = found.iter().map(|curve| curve.points[curve.best].held_out_loss).sum();
-        curves.push(found);
-        if loss < lowest {
-            (chosen, lowest, winners) = (index, loss, walkers);
-        } else if while_gaining {
-            break;
+/// One problem's search among the alphas.
+struct Progress<'a> {
+    start: Vec<PathFit<'a>>,
+    best: Vec<PathFit<'a>>,
+    found: Averaged,
+    is_over: bool,
+}
+
+impl<'a> Progress<'a> {
+    fn record(&mut self, fits: Vec<PathFit<'a>>, curves: Vec<Curve>, search: &Search) {
+        let loss = |curves: &[Curve]| curves.iter().map(Curve::lowest).sum::<f64>();
+        let found = &mut self.found;
+        if found.curves.get(found.chosen).is_none_or(|best| loss(&curves) < loss(best)) {
+            let gains = fits.iter().zip(&curves).map(|(fit, curve)| {
+                let (first, best) = (curve.points[0].held_out_loss, curve.points[curve.best]);
+                let gain = fit.fold.training.log_likelihood_ratio(first, best.held_out_loss);
+                gain - super::knob("K_GAIN", SPARSE_GAIN) * best.variants as f64
+            });
+            self.is_over = search.is_fast && search.while_gaining && gains.sum::<f64>() > 0.0;
+            (found.chosen, self.best) = (found.curves.len(), fits);
+        } else {
+            self.is_over = search.while_gaining;
+        }
+        found.curves.push(curves);
+    }
+}
+
+/// Fits each problem as if it were alone, but with shared passes.
+pub fn fit_averaged(problems: &[Problem], folds: &[Folds], search: &Search) -> Result<Vec<Averaged>> {
+    crate::require!(!search.alphas.is_empty(), "an alpha is needed");
+    let folds = Fold::all(problems, folds)?;
+    let begin =
+        |start| Progress { start, best: Vec::new(), found: Averaged::default(), is_over: false };
+    let mut all: Vec<Progress> = PathFit::start(&folds)?.into_iter().map(begin).collect();
+    for (index, &alpha) in search.alphas.iter().enumerate() {
+        let mut going: Vec<_> = all.iter_mut().filter(|progress| !progress.is_over).collect();
+        let starts = going.iter_mut().map(|progress| match index + 1 == search.alphas.len() {
+            true => std::mem::take(&mut progress.start),
+            false => progress.start.clone(),
+        });
+        let mut fits: Vec<_> = starts.collect();
+        let curves = follow_to_best(fits.iter_mut().flatten().collect(), alpha, search.steps())?;
+        let mut curves = curves.into_iter();
+        for (progress, fits) in going.into_iter().zip(fits) {
+            let curves = curves.by_ref().take(fits.len()).collect();
+            progress.record(fits, curves, search);
         }
     }
-    walker::certify(&mut winners, AVERAGED)?;
-    let solutions = winners.iter().map(|walker| walker.descent.solution()).collect();
-    Ok(Averaged { curves, chosen, solutions })
+    if !search.is_fast {
+        certify(all.iter_mut().flat_map(|progress| &mut progress.best).collect(), AVERAGED)?;
+    }
+    let finish = |Progress { best, found, .. }| Averaged {
+        solutions: best.iter().map(|fit| fit.descent.solution()).collect(),
+        genetic_scores: best.iter().map(|fit| fit.descent.genetic_scores()).collect(),
+        ..found
+    };
+    Ok(all.into_iter().map(finish).collect())
 }
 
-/// Leaves each fold's walker at its lowest held-out loss, and in need of a pass.
-fn walk_to_best<'a>(
-    problem: &'a Problem<'a>,
-    folds: &'a [Fold],
-    alpha: f64,
-) -> Result<(Vec<Walker<'a>>, Vec<Curve>)> {
-    let (mut walkers, highest) = Walker::start(problem, folds)?;
-    let span: f64 = if problem.samples() > problem.variants() { 1e-4 } else { 1e-3 };
-    let penalty = |step: usize| Penalty {
-        lambda: highest / alpha * span.powf(step as f64 / (STEPS - 1) as f64),
-        alpha,
-    };
-    walkers.iter_mut().for_each(|walker| walker.aim(penalty(0)));
-    let mut states: Vec<(Curve, Descent)> =
-        walkers.iter().map(|walker| (Curve::default(), walker.descent.clone())).collect();
-    walker::drive(&mut walkers, &mut states, Rigour::Likely, |walker, (curve, best)| {
-        while walker.settle(ALONG_PATH)? {
-            let (held_out_loss, variants) = (walker.held_out_loss(), walker.descent.variants());
-            curve.points.push(Point { lambda: walker.penalty.lambda, variants, held_out_loss });
-            if held_out_loss < curve.points[curve.best].held_out_loss {
+/// Leaves each fit at its lowest held-out loss, and in need of a pass.
+fn follow_to_best(fits: Vec<&mut PathFit>, alpha: f64, steps: usize) -> Result<Vec<Curve>> {
+    let mut curves: Vec<Curve> = fits.iter().map(|_| Curve::default()).collect();
+    let mut states = Vec::new();
+    for (fit, curve) in fits.into_iter().zip(&mut curves) {
+        let (highest, problem) = (fit.penalty.lasso() / alpha, fit.fold.problem);
+        let span: f64 = if problem.samples() > problem.variants() { 1e-4 } else { 1e-3 };
+        let penalty = move |step: usize| Penalty {
+            lambda: highest * span.powf(step as f64 / (steps - 1) as f64),
+            alpha,
+        };
+        fit.set_penalty(penalty(0));
+        let best: Descent = fit.descent.clone();
+        states.push((fit, (curve, best, penalty)));
+    }
+    advance_all(states, Screening::Heuristic, |fit, (curve, best, penalty)| {
+        while fit.solve(super::knob("K_TOL", ALONG_PATH))? {
+            let (held_out_loss, variants) = (fit.held_out_loss(), fit.descent.variants());
+            curve.points.push(Point { lambda: fit.penalty.lambda, variants, held_out_loss });
+            if held_out_loss < curve.lowest() {
                 curve.best = curve.points.len() - 1;
-                best.clone_from(&walker.descent);
+                best.clone_from(&fit.descent);
             }
-            if curve.is_finished() {
-                std::mem::swap(&mut walker.descent, best);
-                walker.aim(penalty(curve.best));
+            if curve.is_finished(fit.fold, steps) {
+                std::mem::swap(&mut fit.descent, best);
+                fit.set_penalty(penalty(curve.best));
                 return Ok(true);
             }
-            walker.step_to(penalty(curve.points.len()))?;
+            fit.step_to(penalty(curve.points.len()))?;
         }
         Ok(false)
     })?;
-    Ok((walkers, states.into_iter().map(|(curve, _)| curve).collect()))
+    Ok(curves)
 }

@@ -1,44 +1,33 @@
-//! What every fit to one cohort shares: the terms that its variants offer, and their genotypes.
+//! What every fit to one training set shares: its outcome, its terms and their decoded genotypes.
 
-use std::collections::BTreeMap;
 use std::ops::Deref;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use super::lanes::{Column, Values};
-use crate::genotypes::kernels::counts::{GenotypeCounts, count_view};
-use crate::genotypes::kernels::cross_product::{Columns, Detail};
-use crate::genotypes::{Line, Planes, View};
+use rayon::prelude::*;
+
+use super::passes::{Genotypes, Scale, Terms, Worth};
+use super::readers::{Column, Encoding, Table};
+use super::values::{Layout, Values};
+use crate::genotypes::kernels::cross_product::Columns;
+use crate::genotypes::{DOSAGE_UNIT, Dosages, Line, MISSING_DOSAGE, Planes, View};
+use crate::stats::family::Outcome;
 use crate::{Job, Result, require};
 
-/// Decoded variants are kept up to this many bytes, and a quarter of the packed cohort.
-const KEPT_BYTES: usize = 128 << 20;
 /// The terms that share one trip through the samples.
 pub(super) const BATCH: usize = 16;
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Coding {
-    /// A variant is one term: its count.
-    Additive,
-    /// A variant is three terms in a row: its count, one copy or more, and two copies.
-    Triple,
-}
-
-impl Coding {
-    pub fn terms(self) -> usize {
-        if self == Self::Triple { 3 } else { 1 }
-    }
-}
-
-/// What one and two copies are worth in each of a variant's terms.
-const WORTH: [[f64; 2]; 3] = [[1.0, 2.0], [1.0, 1.0], [0.0, 1.0]];
-
-/// How a term is standardised. A missing call gets the mean, and a constant term is all zeros.
-#[derive(Clone, Copy)]
-struct Scale {
-    worth: [f64; 2],
-    mean: f64,
-    inverse_deviation: f64,
+/// Some of the people and variants of shared [`Genotypes`].
+pub struct TrainingSet<'a> {
+    /// With no repeats.
+    pub samples: &'a [u32],
+    /// Rising.
+    pub variants: &'a [u32],
+    /// A quantitative trait should be standardised, like the covariates.
+    pub outcome: &'a Outcome,
+    pub covariates: Vec<&'a [f64]>,
+    /// What each variant's penalty is multiplied by.
+    pub factors: &'a [f64],
 }
 
 /// A fitted model, on the scale of the counts.
@@ -46,38 +35,65 @@ struct Scale {
 pub struct Solution {
     /// The intercept, then a weight for each covariate.
     pub dense: Vec<f64>,
-    pub weights: BTreeMap<usize, f64>,
+    pub terms: Vec<usize>,
+    pub weights: Vec<f64>,
+    /// What a missing call counts as in each term.
+    pub means: Vec<f64>,
     /// Whether the optimality conditions were met before the steps ran out.
     pub converged: bool,
 }
 
 pub struct Problem<'a> {
-    view: &'a View,
-    pub(super) is_case: &'a [bool],
-    /// Ones, then the covariates.
+    shared: &'a Genotypes<'a>,
+    /// Its people's places in the shared genotypes.
+    samples: &'a [u32],
+    view: View,
+    terms: Terms<'a>,
+    encoding: Encoding,
+    pub(super) layout: Layout,
+    pub(super) outcome: &'a Outcome,
+    /// Ones, then the covariates. Where the likelihood ignores a shift, as Cox's does, the ones
+    /// still centre each step, and so make diagonal weights a close guide.
     pub(super) dense: Vec<Values>,
-    coding: Coding,
-    counts: Vec<GenotypeCounts>,
     /// What each term's penalty is multiplied by.
     pub(super) factors: Vec<f32>,
-    kept: Vec<OnceLock<Box<Planes>>>,
+    kept: Vec<OnceLock<Box<Block>>>,
     kept_count: AtomicUsize,
+    most_kept: usize,
     pub(super) job: &'a Job,
+}
+
+/// Some variants' genotypes.
+pub(super) enum Block {
+    Calls(Planes),
+    Dosages(Dosages, Encoding),
+}
+
+impl Block {
+    #[inline]
+    fn column(&self, place: usize, table: Table) -> Column<'_> {
+        match self {
+            Self::Calls(planes) => Column::of_calls(planes.variant(place), table),
+            Self::Dosages(bytes, encoding) => {
+                Column::of_dosages(bytes.variant(place), table, *encoding)
+            }
+        }
+    }
 }
 
 /// One variant's genotypes.
 pub(super) enum Decoded<'a> {
-    Kept(&'a Planes),
-    Fresh(Planes),
+    Kept(&'a Block),
+    Fresh(Box<Block>),
 }
 
 impl Deref for Decoded<'_> {
-    type Target = Planes;
+    type Target = Block;
 
-    fn deref(&self) -> &Planes {
+    fn deref(&self) -> &Block {
         match self {
-            Self::Kept(planes) => planes,
-            Self::Fresh(planes) => planes,
+            Self::Kept(block) => block,
+            Self::Fresh(block) => block,
         }
     }
 }
@@ -87,50 +103,61 @@ impl Deref for Decoded<'_> {
 pub(super) struct Term {
     pub index: usize,
     pub variant: usize,
-    table: [f32; 4],
+    table: Table,
 }
 
 impl Term {
     #[inline]
-    pub fn column<'a>(&self, planes: &'a Planes) -> Column<'a> {
-        Column { calls: planes.variant(0), table: self.table }
+    pub fn column<'a>(&self, decoded: &'a Block) -> Column<'a> {
+        decoded.column(0, self.table)
     }
 }
 
 impl<'a> Problem<'a> {
-    /// `covariates` should be standardised. `factors` has one entry for each variant.
-    pub fn new(
-        view: &'a View,
-        is_case: &'a [bool],
-        covariates: &[&[f64]],
-        coding: Coding,
-        factors: &[f64],
-        job: &'a Job,
-    ) -> Result<Self> {
-        let samples = view.samples();
-        require!(samples > 0 && is_case.len() == samples, "each sample needs an outcome");
-        require!(covariates.iter().all(|c| c.len() == samples), "each sample needs covariates");
-        require!(factors.len() == view.variants(), "each variant needs a penalty factor");
-        let mut dense = vec![Values::new(samples, |_| 1.0)];
-        dense.extend(covariates.iter().map(|column| Values::new(samples, |sample| column[sample])));
+    /// The problems together keep up to `cache_bytes` of decoded variants.
+    pub fn all(
+        shared: &'a Genotypes<'a>,
+        sets: &[TrainingSet<'a>],
+        cache_bytes: usize,
+    ) -> Result<Vec<Self>> {
+        require!(!shared.coding.is_empty(), "a variant needs a term");
+        sets.iter().try_for_each(|set| set.check(shared.view))?;
         // The number of passes is not known, so some are always said to be still to come.
-        job.expect(4 * view.variants());
-        let repeated = |&factor: &f64| std::iter::repeat_n(factor as f32, coding.terms());
-        Ok(Self {
-            counts: count_view(view, std::slice::from_ref(view.everyone()), job)?,
-            factors: factors.iter().flat_map(repeated).collect(),
-            kept: (0..view.variants()).map(|_| OnceLock::new()).collect(),
+        shared.job.expect(4 * shared.view.variants());
+        let parts: Vec<_> = sets.iter().map(|set| (set.samples, set.variants)).collect();
+        let each = sets.par_iter().zip(shared.terms(&parts)?);
+        Ok(each.map(|(set, terms)| Self::new(shared, set, terms, cache_bytes / sets.len())).collect())
+    }
+
+    fn new(shared: &'a Genotypes, set: &TrainingSet<'a>, terms: Terms<'a>, bytes: usize) -> Self {
+        let layout = Layout { samples: set.samples.len(), has_dosages: shared.view.has_dosages() };
+        let mut dense = vec![layout.values(|_| 1.0)];
+        dense.extend(set.covariates.iter().map(|column| layout.values(|sample| column[sample])));
+        let (encoding, bits) = match layout.has_dosages {
+            false => (Encoding::Calls, 2),
+            true if shared.is_additive() && !terms.has_missing => (Encoding::PlainDosages, 8),
+            true => (Encoding::Dosages, 8),
+        };
+        let repeated = |&factor: &f64| std::iter::repeat_n(factor as f32, shared.coding.len());
+        Self {
+            samples: set.samples,
+            view: shared.own_view(set.samples, set.variants),
+            outcome: set.outcome,
+            factors: set.factors.iter().flat_map(repeated).collect(),
+            kept: set.variants.iter().map(|_| OnceLock::new()).collect(),
             kept_count: AtomicUsize::new(0),
-            view,
-            is_case,
+            most_kept: bytes / (layout.samples.next_multiple_of(Line::BITS) / 8 * bits),
+            job: shared.job,
+            shared,
+            terms,
+            encoding,
+            layout,
             dense,
-            coding,
-            job,
-        })
+        }
     }
 
     pub(super) fn samples(&self) -> usize {
-        self.view.samples()
+        self.layout.samples
     }
 
     pub(super) fn variants(&self) -> usize {
@@ -141,120 +168,140 @@ impl<'a> Problem<'a> {
         self.factors.len()
     }
 
+    /// A term's variant, and its standardised values in the order of a [`Table`].
     #[inline]
-    fn scale(&self, variant: usize, kind: usize) -> Scale {
-        let [zero, one, two, _] = self.counts[variant];
-        let (zero, one, two) = (f64::from(zero), f64::from(one), f64::from(two));
-        let worth @ [of_one, of_two] = WORTH[kind];
-        let mean = (one * of_one + two * of_two) / (zero + one + two).max(1.0);
-        let squares =
-            zero * mean.powi(2) + one * (of_one - mean).powi(2) + two * (of_two - mean).powi(2);
-        let inverse = if squares > 0.0 { (self.samples() as f64 / squares).sqrt() } else { 0.0 };
-        Scale { worth, mean, inverse_deviation: inverse }
+    fn table(&self, index: usize) -> (usize, [f64; 4]) {
+        let coding = self.shared.coding;
+        let Worth { one, two } = coding[index % coding.len()];
+        let Scale { mean, inverse_deviation } = self.terms.scales[index];
+        (index / coding.len(), [0.0, one, mean, two].map(|x| (x - mean) * inverse_deviation))
     }
 
     pub(super) fn term(&self, index: usize) -> Term {
-        let (variant, kind) = (index / self.coding.terms(), index % self.coding.terms());
-        let Scale { worth: [one, two], mean, inverse_deviation } = self.scale(variant, kind);
-        let table = [0.0, one, mean, two].map(|x| ((x - mean) * inverse_deviation) as f32);
-        Term { index, variant, table }
+        let (variant, table) = self.table(index);
+        Term { index, variant, table: table.map(|x| x as f32) }
     }
 
     /// A standardised term of each sample, in double precision.
     pub(super) fn values(&self, index: usize) -> Result<Vec<f64>> {
         self.job.check()?;
-        let (variant, mut planes) = (index / self.coding.terms(), Planes::default());
-        let Scale { worth: [one, two], mean, inverse_deviation } =
-            self.scale(variant, index % self.coding.terms());
-        let table = [0.0, one, two, mean].map(|x| (x - mean) * inverse_deviation);
-        self.view.decode(variant..variant + 1, &mut planes)?;
-        let calls = planes.variant(0);
-        Ok((0..self.samples()).map(|sample| table[calls.count(sample) as usize & 3]).collect())
+        let ((variant, [zero, one, _, two]), mut bytes) = (self.table(index), Dosages::default());
+        self.view.decode_dosages(variant..variant + 1, &mut bytes)?;
+        let value = |&byte: &u8| match f64::from(byte) / f64::from(DOSAGE_UNIT) {
+            _ if byte == MISSING_DOSAGE => 0.0,
+            copies => zero + (one - zero) * copies.min(1.0) + (two - one) * (copies - 1.0).max(0.0),
+        };
+        Ok(bytes.variant(0)[..self.samples()].iter().map(value).collect())
+    }
+
+    fn empty_block(&self) -> Block {
+        match self.encoding {
+            Encoding::Calls => Block::Calls(Planes::default()),
+            encoding => Block::Dosages(Dosages::default(), encoding),
+        }
+    }
+
+    fn fill(&self, block: &mut Block, variants: impl ExactSizeIterator<Item = usize>) -> Result<()> {
+        match block {
+            Block::Calls(planes) => self.view.decode(variants, planes),
+            Block::Dosages(bytes, _) => self.view.decode_dosages(variants, bytes),
+        }
     }
 
     /// The genotypes of a working term, which will be wanted again soon.
     #[inline]
     pub(super) fn decode(&self, term: &Term) -> Result<Decoded<'_>> {
         match self.kept[term.variant].get() {
-            Some(planes) => Ok(Decoded::Kept(planes)),
+            Some(block) => Ok(Decoded::Kept(block)),
             None => self.decode_and_keep(term.variant),
         }
     }
 
     fn decode_and_keep(&self, variant: usize) -> Result<Decoded<'_>> {
-        let mut planes = Planes::default();
-        self.view.decode(variant..variant + 1, &mut planes)?;
-        let room = KEPT_BYTES / (2 * planes.lines() * size_of::<Line>()) + self.variants() / 4;
-        if self.kept_count.load(Relaxed) >= room {
-            return Ok(Decoded::Fresh(planes));
+        let mut block = Box::new(self.empty_block());
+        self.fill(&mut block, variant..variant + 1)?;
+        if self.kept_count.load(Relaxed) >= self.most_kept {
+            return Ok(Decoded::Fresh(block));
         }
         Ok(Decoded::Kept(self.kept[variant].get_or_init(|| {
             self.kept_count.fetch_add(1, Relaxed);
-            Box::new(planes)
+            block
         })))
     }
 
     /// The gradients of a few terms.
-    pub(super) fn look_at(&self, terms: &[usize], residuals: &Values) -> Result<Vec<f64>> {
-        let (mut gradients, mut planes) = (vec![0.0; terms.len()], Planes::default());
-        for (batch, gradients) in terms.chunks(BATCH).zip(gradients.chunks_mut(BATCH)) {
+    pub(super) fn gradients_of(&self, terms: &[usize], residuals: &Values) -> Result<Vec<f64>> {
+        let (mut gradients, mut block) = (vec![0.0; terms.len()], self.empty_block());
+        let (mut batch, mut unkept) = (Vec::new(), Vec::new());
+        for (indices, gradients) in terms.chunks(BATCH).zip(gradients.chunks_mut(BATCH)) {
             self.job.check()?;
-            self.view.decode(batch.iter().map(|term| term / self.coding.terms()), &mut planes)?;
-            let column = |(place, &term)| Column {
-                calls: planes.variant(place),
-                table: self.term(term).table,
-            };
-            let columns: Vec<_> = batch.iter().enumerate().map(column).collect();
-            residuals.add_products(&columns, gradients);
+            batch.clear();
+            unkept.clear();
+            for term in indices.iter().map(|&index| self.term(index)) {
+                let kept = self.kept[term.variant].get();
+                if kept.is_none() && unkept.last() != Some(&term.variant) {
+                    unkept.push(term.variant);
+                }
+                batch.push((term, kept, unkept.len()));
+            }
+            self.fill(&mut block, unkept.iter().copied())?;
+            let columns = batch.iter().map(|&(term, kept, decoded)| match kept {
+                Some(kept) => term.column(kept),
+                None => block.column(decoded - 1, term.table),
+            });
+            residuals.add_products(&columns.collect::<Vec<_>>(), gradients);
         }
         Ok(gradients)
     }
 
-    /// One pass over the genotypes: for each set of residuals, the size of every term's gradient.
-    pub(super) fn gradients(&self, residuals: &[&Values], digits: usize) -> Result<Vec<Vec<f32>>> {
-        let columns: Vec<_> = residuals.iter().map(|r| r.to_vec(self.samples())).collect();
-        let (columns, kinds) = (Columns::new(&columns, digits)?, self.coding.terms());
-        let detail = if kinds == 1 { Detail::Counts } else { Detail::Genotypes };
-        let block = self.view.block_variants().max(16);
-        let blocks = self.view.map_blocks(block, self.job, |variants, planes| {
-            let (sums, terms) = (columns.sums(planes, detail), kinds * variants.len());
-            let mut sizes = vec![0f32; columns.width() * terms];
-            for (place, (variant, sums)) in variants.zip(sums.chunks(columns.width())).enumerate() {
-                for kind in 0..kinds {
-                    let Scale { worth: [one, two], mean, inverse_deviation } =
-                        self.scale(variant, kind);
-                    for (set, (sums, total)) in sums.iter().zip(columns.totals()).enumerate() {
-                        let raw = one * sums.count + (two - 2.0 * one) * sums.two;
-                        let gradient = (raw - mean * (total - sums.missing)) * inverse_deviation;
-                        sizes[set * terms + kinds * place + kind] = gradient.abs() as f32;
-                    }
-                }
+    /// One pass, for problems of the same shared genotypes: writes the size of every term's
+    /// gradient under each set of residuals, which are rounded to so many bytes.
+    pub(super) fn pass(requests: Vec<(&Self, &Values, &mut [f32])>, digits: usize) -> Result<()> {
+        let Some(shared) = requests.first().map(|request| request.0.shared) else { return Ok(()) };
+        let spread = |(problem, residuals, _): &(&Self, &Values, &mut [f32])| {
+            let (mut column, flat) = (vec![0.0; shared.view.samples()], residuals.flat());
+            for (sample, &place) in problem.samples.iter().enumerate() {
+                column[place as usize] = f64::from(flat[problem.layout.place(sample)]);
             }
-            sizes
-        })?;
-        let gather = |set: usize| {
-            let parts = blocks.iter().map(|sizes| {
-                let terms = sizes.len() / columns.width();
-                &sizes[set * terms..][..terms]
-            });
-            parts.collect::<Vec<_>>().concat()
+            column
         };
-        Ok((0..columns.width()).map(gather).collect())
+        let residuals = Columns::new(&requests.par_iter().map(spread).collect::<Vec<_>>(), digits)?;
+        let outputs = requests.into_iter().map(|(problem, _, sizes)| (&problem.terms, sizes));
+        shared.gradients(&residuals, outputs.collect())
     }
 
     /// Takes coefficients of standardised terms back to the scale of the counts.
     pub(super) fn solution(
         &self,
-        mut dense: Vec<f64>,
+        dense: Vec<f64>,
         coefficients: impl Iterator<Item = (usize, f64)>,
         converged: bool,
     ) -> Solution {
-        let mut weights = BTreeMap::new();
-        for (term, coefficient) in coefficients {
-            let scale = self.scale(term / self.coding.terms(), term % self.coding.terms());
-            weights.insert(term, coefficient * scale.inverse_deviation);
-            dense[0] -= coefficient * scale.inverse_deviation * scale.mean;
+        let mut solution = Solution { dense, converged, ..Solution::default() };
+        if !self.outcome.has_intercept() {
+            solution.dense[0] = 0.0;
         }
-        Solution { dense, weights, converged }
+        for (term, coefficient) in coefficients {
+            let Scale { mean, inverse_deviation } = self.terms.scales[term];
+            solution.terms.push(term);
+            solution.weights.push(coefficient * inverse_deviation);
+            solution.means.push(mean);
+            solution.dense[0] -= coefficient * inverse_deviation * mean;
+        }
+        solution
+    }
+}
+
+impl TrainingSet<'_> {
+    fn check(&self, shared: &View) -> Result<()> {
+        let samples = self.samples.len();
+        require!(samples > 0 && self.outcome.samples() == samples, "each sample needs an outcome");
+        require!(self.covariates.iter().all(|c| c.len() == samples), "each sample needs covariates");
+        require!(self.factors.len() == self.variants.len(), "each variant needs a penalty factor");
+        let are_under = |places: &[u32], end: usize| places.iter().all(|&p| (p as usize) < end);
+        require!(are_under(self.samples, shared.samples()), "a sample index is out of range");
+        require!(are_under(self.variants, shared.variants()), "a variant index is out of range");
+        require!(self.variants.is_sorted_by(|a, b| a < b), "the variants must rise");
+        Ok(())
     }
 }
