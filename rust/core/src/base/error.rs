@@ -9,6 +9,9 @@ pub enum Error {
     Input(String),
     #[error("{} MB of memory could not be allocated. Use fewer samples or variants.", .0 >> 20)]
     Memory(usize),
+    /// The machine lacks something other than memory, such as disk space.
+    #[error("{0}")]
+    Resource(String),
     #[error("cancelled")]
     Cancelled,
 }

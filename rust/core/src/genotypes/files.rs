@@ -157,7 +157,7 @@ impl OpenFile {
     pub fn fault(&self, what: impl std::fmt::Display) -> Error {
         match &self.watched {
             Some(watched) => Error::Input(format!("{}: {what}", watched.name.display())),
-            None => Error::Input(format!("A temporary file of genotypes failed: {what}")),
+            None => Error::Resource(format!("A temporary file of genotypes failed: {what}")),
         }
     }
 
@@ -167,6 +167,11 @@ impl OpenFile {
 
     pub fn read<'a>(&self, range: Range<u64>, window: &'a mut Window) -> Result<&'a [u8]> {
         self.watched.iter().for_each(|watched| watched.note_read());
+        if range.is_empty() {
+            return Ok(&[]);
+        } else if self.watched.is_some() && range.end > self.length {
+            return Err(self.fault("it is truncated."));
+        }
         let (held, is_same) = (window.held.clone(), window.serial == self.serial);
         if !is_same || range.start < held.start || range.end > held.end {
             let is_next = is_same && (held.start..=held.end).contains(&range.start);
@@ -190,7 +195,7 @@ impl OpenFile {
 }
 
 fn no_room(error: io::Error) -> Error {
-    Error::Input(format!(
+    Error::Resource(format!(
         "The genotypes do not fit in memory, and could not be written to {}: {error}. Set TMPDIR \
          to a folder with more room.",
         std::env::temp_dir().display()

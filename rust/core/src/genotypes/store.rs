@@ -14,6 +14,7 @@ pub struct StoreBuffers {
     pub codes: Vec<u8>,
     pub bytes: Vec<u8>,
     pub values: Vec<f32>,
+    pub spare: Vec<f32>,
     pub window: Window,
     /// A record that was costly to unpack and may be wanted again, with its file and its place.
     pub unpacked: Vec<u8>,
@@ -30,7 +31,7 @@ impl StoreBuffers {
 
 /// Each method gives one variant, for all the stored samples. Only a [`View`](super::View) calls
 /// them: kernels read its blocks, and never a file's layout.
-pub trait Store: Send + Sync {
+pub trait Store: std::any::Any + Send + Sync {
     fn samples(&self) -> usize;
 
     fn variants(&self) -> usize;
