@@ -87,6 +87,11 @@ class Genotypes:
     def has_dosages(self) -> bool:
         return any(source.rows.has_dosages for source in self.sources)
 
+    @property
+    def is_streamed(self) -> bool:
+        """Whether each pass decodes a .pgen or a BGEN anew."""
+        return any(source.rows.is_streamed for source in self.sources)
+
     @cached_property
     def view(self) -> View:
         """What the core's functions take."""
@@ -127,7 +132,7 @@ class Genotypes:
         The cache has a byte for each dosage, and all views of a source share it. Scores and
         `to_dosages` still read the file's own values.
         """
-        return self._cached if any(source.rows.is_streamed for source in self.sources) else self
+        return self._cached if self.is_streamed else self
 
     @cached_property
     def _cached(self) -> Genotypes:
@@ -186,13 +191,18 @@ class Genotypes:
         counts = self.view.count(Task("Counting genotypes", threads), masks)
         return counts.reshape(self.shape[1], len(masks), 4)
 
+    def block_slices(self, bytes_per_call: float) -> list[slice]:
+        """Runs of variants that are small enough to copy out."""
+        block = max(1, int(BLOCK_BYTES / bytes_per_call) // max(1, self.shape[0]))
+        return [slice(first, first + block) for first in range(0, self.shape[1], block)]
+
+    def sliced(self, part: slice) -> Self:
+        return replace(self, variant_index=self.variant_index[part], flipped=self.flipped[part])
+
     def row_blocks(self, task: Task) -> Iterator[memoryview]:
         """The rows in the coding of a .bed, a block at a time."""
-        block = max(1, 4 * BLOCK_BYTES // max(1, self.shape[0]))
-        for first in range(0, self.shape[1], block):
-            part = slice(first, first + block)
-            rows = replace(self, variant_index=self.variant_index[part], flipped=self.flipped[part])
-            yield rows.view.to_bed_rows(task).data
+        for part in self.block_slices(1 / 4):
+            yield self.sliced(part).view.to_bed_rows(task).data
 
     def write_rows(self, path: Path, threads: int | None = None) -> None:
         """Writes a .bed."""

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::Duration;
 
+use genoprofile_core::genotypes::verified;
 use genoprofile_core::{Error, Job, Result};
 use pyo3::import_exception;
 use pyo3::prelude::*;
@@ -44,7 +45,7 @@ pub fn run<T: Send>(task: &Task<'_>, work: impl FnOnce(&Job) -> Result<T> + Send
     let outcome = task.py().detach(|| {
         let (sender, receiver) = mpsc::channel();
         pool.in_place_scope(|scope| {
-            scope.spawn(move |_| drop(sender.send(work(job))));
+            scope.spawn(move |_| drop(sender.send(verified(|| work(job)))));
             loop {
                 match receiver.recv_timeout(POLL) {
                     Ok(result) => return result.map_err(python_error),

@@ -5,7 +5,7 @@ use std::ops::{Deref, DerefMut};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use bytemuck::{Pod, Zeroable};
-use memmap2::MmapMut;
+use memmap2::{MmapMut, MmapRaw};
 
 use crate::{Error, Result};
 
@@ -88,6 +88,11 @@ impl<T: Pod> Pages<T> {
         let mut map = MmapMut::map_anon(rounded).map_err(|_| Error::Memory(bytes))?;
         prefer_huge_pages(&mut map);
         Ok(Self { map, len, element: PhantomData })
+    }
+
+    /// For threads that each write their own part.
+    pub fn into_raw(self) -> MmapRaw {
+        self.map.into()
     }
 }
 

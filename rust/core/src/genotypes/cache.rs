@@ -1,63 +1,89 @@
 //! Stores that stand before another: one keeps what was decoded, and one picks samples.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
+
+use memmap2::MmapRaw;
 
 use super::codes::{BED_DOSAGES, row_bytes, unpack};
 use super::files::{OpenFile, Watched};
 use super::{Store, StoreBuffers};
-use crate::base::memory::Lease;
+use crate::base::memory::{Lease, Pages};
 use crate::{Result, require, vectorized};
+
+/// Memory is taken in slabs, since faulting in small pages would take longer than decoding.
+const SLAB_BYTES: usize = 8 << 20;
 
 /// Keeps each variant from its first reading on: its calls, and then a byte for each dosage. They
 /// stay in memory while there is room, and later ones go to a temporary file. Exact dosages still
 /// come from the origin.
 pub struct CachedStore {
     origin: Arc<dyn Store>,
-    entries: Vec<OnceLock<Entry>>,
+    /// Each variant's slot, which is set once the slot is filled. Slots are given out in order.
+    slots: Vec<OnceLock<usize>>,
+    slots_given: AtomicUsize,
+    slot_bytes: usize,
+    slots_in_slab: usize,
+    /// The slots of a slab for which there was no room lie in the file.
+    slabs: Vec<OnceLock<Option<MmapRaw>>>,
     lease: Lease,
     file: OnceLock<OpenFile>,
-    file_bytes: AtomicU64,
-}
-
-enum Entry {
-    Held(Vec<u8>),
-    Spilled { start: u64 },
 }
 
 impl CachedStore {
     pub fn new(origin: Arc<dyn Store>) -> Self {
-        let entries = (0..origin.variants()).map(|_| OnceLock::new()).collect();
-        let (lease, file, file_bytes) = Default::default();
-        Self { origin, entries, lease, file, file_bytes }
+        let (samples, variants) = (origin.samples(), origin.variants());
+        let slot_bytes = row_bytes(samples) + if origin.has_dosages() { samples } else { 0 };
+        let slots_in_slab = (SLAB_BYTES / slot_bytes.max(1)).min(variants).max(1);
+        let slots = (0..variants).map(|_| OnceLock::new()).collect();
+        // Threads that race for a variant each fill a slot, so a few more may be needed.
+        let slabs = (0..variants / slots_in_slab + 16).map(|_| OnceLock::new()).collect();
+        let (slots_given, lease, file) = Default::default();
+        Self { origin, slots, slots_given, slot_bytes, slots_in_slab, slabs, lease, file }
     }
 
-    fn entry_bytes(&self) -> usize {
-        row_bytes(self.samples()) + if self.has_dosages() { self.samples() } else { 0 }
+    /// Where a slot starts, unless it lies in the file.
+    fn address(&self, slot: usize) -> Option<*mut u8> {
+        let slab = self.slabs.get(slot / self.slots_in_slab)?.get_or_init(|| {
+            let bytes = self.slots_in_slab * self.slot_bytes;
+            self.lease.extend(bytes).then(|| Pages::<u8>::zeroed(bytes).ok())?.map(Pages::into_raw)
+        });
+        Some(slab.as_ref()?.as_mut_ptr().wrapping_add(slot % self.slots_in_slab * self.slot_bytes))
     }
 
-    fn decode(&self, variant: usize, buffers: &mut StoreBuffers) -> Result<Entry> {
-        let mut bytes = Vec::new();
-        crate::base::memory::reserve(&mut bytes, self.entry_bytes())?;
-        bytes.extend_from_slice(self.origin.calls(variant, buffers)?);
+    fn fill_slot(&self, variant: usize, buffers: &mut StoreBuffers) -> Result<usize> {
+        let slot = self.slots_given.fetch_add(1, Relaxed);
+        let put = |bytes: &[u8], start: usize| match self.address(slot) {
+            Some(address) => {
+                // SAFETY: the slot lies within its slab, and no other thread has been given it.
+                let own = unsafe { std::slice::from_raw_parts_mut(address, self.slot_bytes) };
+                own[start..][..bytes.len()].copy_from_slice(bytes);
+                Ok(())
+            }
+            None => set_once(&self.file, OpenFile::temporary)?
+                .write(bytes, (slot * self.slot_bytes + start) as u64),
+        };
+        put(self.origin.calls(variant, buffers)?, 0)?;
         if self.has_dosages() {
-            bytes.extend_from_slice(self.origin.dosage_bytes(variant, buffers)?);
+            put(self.origin.dosage_bytes(variant, buffers)?, row_bytes(self.samples()))?;
         }
-        if self.lease.extend(bytes.len()) {
-            return Ok(Entry::Held(bytes));
-        }
-        let file = set_once(&self.file, OpenFile::temporary)?;
-        let start = self.file_bytes.fetch_add(bytes.len() as u64, Relaxed);
-        file.write(&bytes, start).map(|()| Entry::Spilled { start })
+        Ok(slot)
+    }
+
+    fn held_entry(&self, variant: usize) -> Option<&[u8]> {
+        let address = self.address(*self.slots[variant].get()?)?;
+        // SAFETY: the slot lies within its slab, and is never written once it is set.
+        Some(unsafe { std::slice::from_raw_parts(address, self.slot_bytes) })
     }
 
     fn entry<'a>(&'a self, variant: usize, buffers: &'a mut StoreBuffers) -> Result<&'a [u8]> {
-        match set_once(&self.entries[variant], || self.decode(variant, buffers.inner()))? {
-            Entry::Held(bytes) => Ok(bytes),
-            &Entry::Spilled { start } => {
-                let file = self.file.get().expect("a spilled entry is in the file");
-                file.read(start..start + self.entry_bytes() as u64, &mut buffers.window)
+        let slot = set_once(&self.slots[variant], || self.fill_slot(variant, buffers.inner()))?;
+        let start = (slot * self.slot_bytes) as u64;
+        match (self.held_entry(variant), self.file.get()) {
+            (None, Some(file)) => {
+                file.read(start..start + self.slot_bytes as u64, &mut buffers.window)
             }
+            (held, _) => Ok(held.expect("what is not in a file is held")),
         }
     }
 }
@@ -76,7 +102,7 @@ impl Store for CachedStore {
     }
 
     fn variants(&self) -> usize {
-        self.entries.len()
+        self.slots.len()
     }
 
     fn has_dosages(&self) -> bool {
@@ -101,8 +127,7 @@ impl Store for CachedStore {
     }
 
     fn packed_row(&self, variant: usize) -> Option<&[u8]> {
-        let Entry::Held(bytes) = self.entries[variant].get()? else { return None };
-        Some(&bytes[..row_bytes(self.samples())])
+        Some(&self.held_entry(variant)?[..row_bytes(self.samples())])
     }
 
     fn calls<'a>(&'a self, variant: usize, buffers: &'a mut StoreBuffers) -> Result<&'a [u8]> {

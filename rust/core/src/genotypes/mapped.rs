@@ -10,7 +10,7 @@ use crate::{Error, Result};
 
 pub struct MappedFile {
     // Dropped first, so that no guard outlives its pages.
-    #[cfg(target_os = "linux")]
+    #[cfg(unix)]
     _guard: bus_errors::Guard,
     map: Mmap,
     pub watched: Arc<Watched>,
@@ -24,7 +24,7 @@ impl MappedFile {
         let map = unsafe { Mmap::map(&file) }
             .map_err(|error| Error::Input(format!("{}: {error}", path.display())))?;
         Ok(Self {
-            #[cfg(target_os = "linux")]
+            #[cfg(unix)]
             _guard: bus_errors::Guard::new(&map, &watched.has_faulted),
             map,
             watched,
@@ -40,7 +40,7 @@ impl MappedFile {
 
 /// Reading a mapped page past a file's new end raises SIGBUS. The handler puts zeros in the place of
 /// the file and marks it, so that the job runs to its end and fails there with a message.
-#[cfg(target_os = "linux")]
+#[cfg(unix)]
 mod bus_errors {
     use std::ptr::{from_ref, null_mut};
     use std::sync::OnceLock;

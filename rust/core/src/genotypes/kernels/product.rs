@@ -31,7 +31,7 @@ type Table = [Row; 1 << (2 * GROUP)];
 const DOSAGE_BLOCK: usize = 48;
 const STRIP: usize = 32;
 /// A value for each of the samples whose sums are held in registers.
-type Strip = [f32; STRIP];
+type Strip = [Row; STRIP / LANES];
 
 /// Samples x `width`: the counts or dosages less `means`, times `weights` (variants x `width`). A missing
 /// call adds nothing.
@@ -115,7 +115,9 @@ fn sum_dosage_chunk(
         vectorized!(simd => add_dosages(simd, &dosages, &rows, columns, &mut strips));
         job.advance(rows.len())?;
     }
-    let row = |s: usize| Row(std::array::from_fn(|column| strips[s / STRIP][column][s % STRIP]));
+    let row = |s: usize| {
+        Row(std::array::from_fn(|column| strips[s / STRIP][column][s % STRIP / LANES].0[s % LANES]))
+    };
     Ok((0..view.samples()).map(row).collect())
 }
 
@@ -128,12 +130,16 @@ fn add_dosages<S: Simd>(
     columns: usize,
     strips: &mut [[Strip; LANES]],
 ) {
-    let mut centred = [[0.0; STRIP]; DOSAGE_BLOCK];
-    let halves = |strip: &Strip| [0, 16].map(|at| f32x16::from_slice(simd, &strip[at..at + 16]));
+    let mut centred = [Strip::zeroed(); DOSAGE_BLOCK];
+    let halves = |[low, high]: &Strip| {
+        [f32x16::load_array_ref(simd, &low.0), f32x16::load_array_ref(simd, &high.0)]
+    };
     for (strip, sums) in strips.iter_mut().enumerate() {
         for (variant, (centred, (mean, _))) in centred.iter_mut().zip(rows).enumerate() {
             let bytes = &dosages.variant(variant).as_chunks::<STRIP>().0[strip];
-            for (centred, &byte) in centred.iter_mut().zip(bytes) {
+            for (centred, &byte) in
+                bytemuck::cast_slice_mut::<_, f32>(centred).iter_mut().zip(bytes)
+            {
                 let value = f32::from(byte) * f32::from(DOSAGE_UNIT).recip() - mean;
                 *centred = if byte == MISSING_DOSAGE { 0.0 } else { value };
             }
@@ -152,8 +158,7 @@ fn add_dosages<S: Simd>(
                 }
             }
             for (sums, [low, high]) in sums.iter_mut().zip(totals) {
-                low.store_slice(&mut sums[..16]);
-                high.store_slice(&mut sums[16..]);
+                *sums = [Row(low.to_array()), Row(high.to_array())];
             }
         }
     }
