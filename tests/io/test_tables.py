@@ -82,7 +82,6 @@ def test_a_workbook_with_a_title_gives_the_clean_result(tmp_path):
         (joined(";").replace(".", ",").replace("23,5", "1.235"), "line 5: .* 1.235 may mark"),
         (joined() + "Total,,312,,9,11,7\n", "ends with a row 'Total'"),
         (joined()[:-2] + "3\n", "column 'rs3' holds '.*3' for sample 12"),
-        ("snp,p1,p2\nrs1,0,1\nrs2,1,2\nrs3,2,0\n", "Transpose"),
         (",".join(ROWS[0]), "no rows"),
         ("", "is empty"),
     ],

@@ -35,9 +35,13 @@ ODD_COUNTS = [
 ]  # fmt: skip
 
 
+def assert_reads_as_the_reference(cohort, text):
+    np.testing.assert_allclose(cohort.to_numpy(dosages=True), reference.parse(text)[2], atol=1e-4)
+
+
 @pytest.mark.parametrize("name", ENCODINGS)
 def test_odd_calls_have_one_coding_and_losses_are_counted(tmp_path, name):
-    cohort = gp.read(written(tmp_path / name, ENCODINGS[name](ODD_CALLS)))
+    cohort = gp.read(written(tmp_path / name, ENCODINGS[name](ODD_CALLS)), hard_call_threshold=0.1)
     assert cohort.to_numpy().T.tolist() == ODD_COUNTS
     assert cohort.variants.head(4).select("variant_id", "pos", "effect_allele").rows() == [
         ("several~C", 10, "C"), ("several~G", 10, "G"), ("half", 20, "C"), ("none", 30, None),
@@ -52,7 +56,7 @@ def test_a_bcf_from_bcftools_equals_its_vcf(tmp_path):
     text = ODD_CALLS + "X\t90\tboth\tA\tC\t.\t.\t.\tGT:DS\t0/1:1\t1/1:1.5\t0/0\t.:.\n"
     source = written(tmp_path / "a.vcf", text)
     subprocess.run(["bcftools", "view", "-Ob", "-o", tmp_path / "a.bcf", source], check=True)
-    cohort = gp.read(tmp_path / "a.bcf")
+    cohort = gp.read(tmp_path / "a.bcf", hard_call_threshold=0.1)
     assert cohort.to_numpy().T.tolist() == [*ODD_COUNTS, [1, 2, 0, -1]]
     assert cohort.variants.equals(gp.read(source).variants)
 
@@ -70,9 +74,7 @@ def test_random_records_match_the_reference(tmp_path, seed):
         listed = ",".join("C" * (a + 1) for a in range(alternates))
         records.append(f"1 {position} . A {listed} GT{tail and ':DP'} {' '.join(cells)}")
     text = vcf_text([f"p{s}" for s in range(samples)], *records)
-    assert np.array_equal(
-        gp.read(written(tmp_path / "a.vcf", text)).to_numpy(), reference.parse(text)[2]
-    )
+    assert_reads_as_the_reference(gp.read(written(tmp_path / "a.vcf", text)), text)
 
 
 @pytest.mark.parametrize("threads", [1, 3])
@@ -95,7 +97,10 @@ def test_records_that_span_fillings_keep_their_order_and_line_numbers(tmp_path, 
         ("1 5 . A C GT 0/1 0/2", "sample 'b' has '0/2'"),
         ("1 5 . A C GT A/C 0/0", "sample 'a' has 'A/C'"),
         ("1 5 . A C DS 0 2.5", "not a dosage"),
-        ("1 5 . A C GP 0,30,99 1,0,0", "not a list of probabilities"),
+        ("1 5 . A C GP 100,0,0 1,0,0", "not a list of probabilities"),
+        ("1 5 . A C GT:DS 0/0:0 0/1:-1", "sample 'b' has '-1'"),
+        ("1 5 . A C HDS 0,0 1.5,0", "from 0 to 1 for each haplotype"),
+        ("1 5 . A C DS 0", "the row has 10 columns"),
         ("1 5x . A C GT 0/1 0/0", "'5x' is not a position"),
         ("1 5 . A C,,T GT 0/1 0/0", "'' is not an allele"),
         ("#CHROM 5 . A C GT b a", "a second header"),
@@ -144,9 +149,9 @@ def test_the_specifications_files_read_as_the_reference_does_or_are_refused(data
         except gp.InputError as error:
             assert path.parent.name == "failed" or "no genotypes" in str(error), error
             continue
-        samples, variants, counts = reference.parse(path.read_text(errors="replace"))
+        samples, variants, _ = reference.parse(text := path.read_text(errors="replace"))
         assert cohort.samples["sample_id"].to_list() == samples, path
         assert cohort.variants["pos"].fill_null(0).to_list() == [v[0] for v in variants], path
-        assert np.array_equal(cohort.to_numpy(), counts), path
+        assert_reads_as_the_reference(cohort, text)
         read += 1
     assert read > 100

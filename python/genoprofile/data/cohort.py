@@ -1,6 +1,5 @@
 """The cohort: two tables over a view of packed genotypes."""
 
-import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -13,7 +12,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
-from genoprofile.data.columns import SAMPLE_SCHEMA, Label
+from genoprofile.data.columns import HUMAN_AUTOSOMES, SAMPLE_SCHEMA, Label
 from genoprofile.data.genotypes import Genotypes
 from genoprofile.data.preparation import Preparation
 from genoprofile.errors import InputError
@@ -43,6 +42,8 @@ class Cohort(Summarized):
     is_timed: bool = False  # `outcome` marks events, and `samples` has `time` and perhaps `entry`
     preparation: Preparation | None = None  # set by the recipe, and kept by views
     has_assumed_groups: bool = False  # from family IDs, unasked: they may only name populations
+    autosomes: int = HUMAN_AUTOSOMES  # numbers past this one were read as X, Y, XY and MT
+    absent_as_reference: bool = False  # a site that is not listed is REF/REF, and not unknown
 
     def __post_init__(self) -> None:
         if self.shape != self.genotypes.shape:
@@ -63,6 +64,8 @@ class Cohort(Summarized):
         entry: ArrayLike | None = None,
         kind: OutcomeKind | None = None,
         covariates: Any = None,
+        categorical: str | Sequence[str] | None = None,
+        numeric: str | Sequence[str] | None = None,
         samples: Any = None,
         variants: Any = None,
     ) -> Self:
@@ -77,6 +80,8 @@ class Cohort(Summarized):
             entry: When each came under observation, on the scale of `time`.
             kind: "binary", "quantitative" or "survival", where the values do not show it.
             covariates: A frame, a mapping of columns or a matrix.
+            categorical: The covariates whose numbers are levels, such as batches.
+            numeric: The covariates that are numbers, though named like a batch.
             samples: IDs, or a table with some of the columns of `Cohort.samples`.
             variants: IDs, or a table with some of the columns of `Cohort.variants`.
 
@@ -89,12 +94,16 @@ class Cohort(Summarized):
             ((3, 2), 'quantitative')
         """
         from genoprofile.io.tables.arrays import cohort_from_arrays
+        from genoprofile.io.tables.covariates import CovariateTypes
         from genoprofile.io.tables.outcomes import OutcomeRequest
 
         arrays = {"outcome": outcome, "time": time, "entry": entry}
         times = [None if arrays[name] is None else name for name in ("time", "entry")]
         request = OutcomeRequest("outcome", case, control, times[0], times[1], kind)
-        return cohort_from_arrays(cls, counts, arrays, request, covariates, samples, variants)
+        types = CovariateTypes.of(categorical, numeric)
+        return cohort_from_arrays(
+            cls, counts, arrays, request, covariates, types, samples, variants
+        )
 
     @classmethod
     def from_frame(
@@ -108,6 +117,8 @@ class Cohort(Summarized):
         entry: str | None = None,
         kind: OutcomeKind | None = None,
         covariates: str | Sequence[str] | None = None,
+        categorical: str | Sequence[str] | None = None,
+        numeric: str | Sequence[str] | None = None,
         id_column: str | None = None,
         groups: str | None = None,
         hard_call_threshold: float | None = None,
@@ -129,11 +140,14 @@ class Cohort(Summarized):
         """
         from genoprofile.io.read import read_frame
         from genoprofile.io.tables.cells import listed
+        from genoprofile.io.tables.covariates import CovariateTypes
         from genoprofile.io.tables.outcomes import OutcomeRequest
         from genoprofile.io.tables.request import Request
 
         wanted = OutcomeRequest(outcome, case, control, time, entry, kind)
-        request = Request(wanted, listed(covariates), groups)
+        request = Request(
+            wanted, listed(covariates), groups, CovariateTypes.of(categorical, numeric)
+        )
         return read_frame(cls, frame, request, id_column, hard_call_threshold, threads)
 
     @property
@@ -166,7 +180,13 @@ class Cohort(Summarized):
         refuse_fork()
         variants = self.variants[index]
         rows = np.where(index < 0, index + len(self.variants), index)
-        return replace(self, genotypes=self.genotypes.take_variants(rows), variants=variants)
+        return replace(
+            self,
+            genotypes=self.genotypes.take_variants(rows),
+            variants=variants,
+            # A site that is left out here was no REF/REF.
+            absent_as_reference=self.absent_as_reference and len(np.unique(rows)) == self.shape[1],
+        )
 
     def filter_samples(self, condition: Condition) -> Self:
         """The samples for which an expression over `samples`, or a Boolean mask, is true."""
@@ -181,6 +201,8 @@ class Cohort(Summarized):
         frame: Any,
         covariates: str | Sequence[str] | None = None,
         *,
+        categorical: str | Sequence[str] | None = None,
+        numeric: str | Sequence[str] | None = None,
         id_column: str | None = None,
     ) -> Self:
         """Adds covariates, joined by ID.
@@ -188,6 +210,8 @@ class Cohort(Summarized):
         Args:
             frame: A frame or a file, with a column of sample IDs.
             covariates: The columns to take; by default, all.
+            categorical: The covariates whose numbers are levels, such as batches.
+            numeric: The covariates that are numbers, though named like a batch.
             id_column: The column of IDs, where its name does not show it.
 
         Returns:
@@ -199,12 +223,16 @@ class Cohort(Summarized):
             [47, 61]
         """
         from genoprofile.io.tables.cells import listed
+        from genoprofile.io.tables.covariates import CovariateTypes
         from genoprofile.io.tables.leaks import refuse_outcome_as_covariate
-        from genoprofile.io.tables.phenotypes import Phenotypes, read_people
+        from genoprofile.io.tables.phenotypes import Phenotypes, having_read, read_people
 
         table = Phenotypes.joined(read_people(frame, id_column, "COVAR"), self.samples)
         names = table.columns.columns if covariates is None else listed(covariates)
-        cohort = table.put_covariates(self._unprepared()._having_read(frame), names)
+        types = CovariateTypes.of(categorical, numeric)
+        cohort = table.put_covariates(
+            having_read(self._unprepared(), frame), types.among(names), types
+        )
         if covariates is None:
             refuse_outcome_as_covariate(cohort, names)
         return cohort
@@ -237,12 +265,12 @@ class Cohort(Summarized):
             'survival'
         """
         from genoprofile.io.tables.outcomes import OutcomeRequest
-        from genoprofile.io.tables.phenotypes import Phenotypes, read_people
+        from genoprofile.io.tables.phenotypes import Phenotypes, having_read, read_people
         from genoprofile.io.tables.request import warn_of_follow_up
 
         request = OutcomeRequest(outcome, case, control, time, entry, kind)
         table = Phenotypes.joined(read_people(frame, id_column), self.samples)
-        cohort = table.put_outcome(self._having_read(frame), request)
+        cohort = table.put_outcome(having_read(self, frame), request)
         if kind is None:
             warn_of_follow_up(cohort, table, table.others(cohort.covariates))
         return cohort
@@ -271,10 +299,6 @@ class Cohort(Summarized):
         if frame is None:
             return replace(self._unprepared(), groups=None, has_assumed_groups=False)
         return with_table_groups(self._unprepared(), frame, groups, id_column)
-
-    def _having_read(self, table: Any) -> Self:
-        is_file = isinstance(table, str | os.PathLike)
-        return replace(self, inputs=(*self.inputs, Path(table))) if is_file else self
 
     def _unprepared(self) -> Self:
         """The recipe chose its covariates and groups beside the user's, so it has to run again."""

@@ -2,6 +2,8 @@
 
 import polars as pl
 
+from genoprofile.errors import InputError
+
 type Label = str | int | float | bool | None  # the value that marks a class in a column
 
 SAMPLE_SCHEMA = pl.Schema(
@@ -26,10 +28,16 @@ VARIANT_COLUMNS = VARIANT_SCHEMA.names()
 GENOME_WIDE = 3000
 ID_COLUMNS = ["sample_id", "family_id"]
 TIME_COLUMNS = ["time", "entry"]  # of a survival outcome
-_CHROMOSOME_SYNONYMS = {
-    "23": "X", "24": "Y", "25": "XY", "PAR1": "XY", "PAR2": "XY", "26": "MT", "M": "MT",
-    "0": None, ".": None,
-}  # fmt: skip
+SEX_NAMES = ["sex", "gender"]
+SEXES = {
+    **dict.fromkeys(["1", "m", "male", "males", "man", "men", "true"], "male"),
+    **dict.fromkeys(["2", "f", "female", "females", "woman", "women", "false"], "female"),
+}
+HUMAN_AUTOSOMES = 22
+AFTER_AUTOSOMES = ["X", "Y", "XY", "MT"]  # as PLINK numbers them
+_CHROMOSOME_SYNONYMS = {"PAR1": "XY", "PAR2": "XY", "M": "MT", "0": None, ".": None}
+_TIDY = {*map(str, range(1, HUMAN_AUTOSOMES + 1)), *AFTER_AUTOSOMES}
+LONGEST_ALLELE = 10_000_000
 
 
 def numbered(prefix: str, count: int) -> pl.Series:
@@ -39,37 +47,61 @@ def numbered(prefix: str, count: int) -> pl.Series:
 def completed(table: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
     """The schema's columns first, null where the table lacks them, and then its others."""
     lacking = [pl.lit(None, kind).alias(name) for name, kind in schema.items() if name not in table]
-    return table.with_columns(lacking).select(
-        *schema, *(n for n in table.columns if n not in schema)
-    )
+    whole = table.with_columns(lacking) if lacking else table
+    names = [*schema, *(name for name in table.columns if name not in schema)]
+    return pl.DataFrame([whole.get_column(name) for name in names])
 
 
-def chromosome_names(names: pl.Series) -> pl.Series:
-    """1 to 22, X, Y, XY and MT however they are written; null for 0; scaffolds as they are."""
+def _plain(distinct: pl.Series) -> pl.Series:
+    return distinct.str.to_uppercase().str.replace(r"^(?:CHR_?)?0*(\w+)(?:\.0)?$", "$1")
+
+
+def autosome_count(names: pl.Series) -> int:
+    """22, unless a number past 26, or an X beside a 23, shows that these are no human codes."""
+    distinct = names.unique().drop_nulls().cast(pl.String)
+    if _TIDY.issuperset(distinct):
+        return HUMAN_AUTOSOMES
+    plain = set(_plain(distinct))
+    numbers = {int(name) for name in plain if name.isdecimal() and len(name) < 3}
+    # Plant breeders' software puts unplaced markers on a chromosome 99.
+    highest = max(numbers - {99}, default=0)
+    # Human files that were merged may have `23` beside `chrX`, but not both in one style.
+    has_both = any({f"{prefix}X", f"{prefix}23"} <= {*distinct} for prefix in ("", "chr", "Chr"))
+    is_other = has_both or highest > HUMAN_AUTOSOMES + len(AFTER_AUTOSOMES)
+    return highest if is_other else HUMAN_AUTOSOMES
+
+
+def chromosome_names(names: pl.Series, autosomes: int | None = None) -> pl.Series:
+    """Numbers, X, Y, XY and MT however they are written; null for 0; scaffolds as they are."""
     written = names.cast(pl.String)
     distinct = written.unique().drop_nulls()
-    plain = distinct.str.to_uppercase().str.replace(r"^(CHR_?)?0*(\w)", "$2")
-    is_standard = plain.str.contains(r"^(\d+|X|Y|XY|MT?|PAR[12]|\.)$")
-    standard = plain.replace(_CHROMOSOME_SYNONYMS).zip_with(is_standard, distinct)
-    if standard.equals(distinct):
+    if (autosomes or HUMAN_AUTOSOMES) >= HUMAN_AUTOSOMES and _TIDY.issuperset(distinct):
         return written
+    plain, first = _plain(distinct), 1 + (autosomes or autosome_count(distinct))
+    codes = {str(number): name for number, name in enumerate(AFTER_AUTOSOMES, first)}
+    is_standard = plain.str.contains(r"^(\d+|X|Y|XY|MT?|PAR[12]|\.)$")
+    standard = plain.replace(_CHROMOSOME_SYNONYMS | codes).zip_with(is_standard, distinct)
     return written.replace_strict(distinct, standard, return_dtype=pl.String)
 
 
 def allele_names(alleles: pl.Series) -> pl.Series:
     """In capitals, and null where a file marks one as unknown."""
     written = alleles.cast(pl.String)
+    if len(overlong := (written.str.len_bytes() > LONGEST_ALLELE).arg_true()):
+        raise InputError(
+            f"Variant {overlong[0] + 1:,} has an allele past the limit of {LONGEST_ALLELE:,} bases."
+        )
     if written.unique().str.contains("^[A-Z]+$").all():
         return written
     return written.str.to_uppercase().set(written.is_in(["0", ".", ""]).fill_null(False), None)
 
 
-def tidy_variants(table: pl.DataFrame) -> pl.DataFrame:
+def tidy_variants(table: pl.DataFrame, autosomes: int | None = None) -> pl.DataFrame:
     """The variant columns in one spelling, with null for what is unknown, and distinct IDs."""
     table = completed(table, VARIANT_SCHEMA)
     table = table.with_columns(
         pl.col("variant_id").cast(pl.String),
-        chromosome_names(table["chrom"]),
+        chromosome_names(table["chrom"], autosomes),
         pl.when(pl.col("pos") > 0).then(pl.col("pos").cast(pl.Int64)),
         *map(allele_names, table[["effect_allele", "other_allele"]]),
     )

@@ -8,6 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from genoprofile.data import Cohort
+from genoprofile.data.columns import SEX_NAMES, SEXES
 from genoprofile.errors import InputError, examples, warn
 from genoprofile.outcomes import Outcome
 from genoprofile.stats.regression import Regression, weighted_sum
@@ -17,6 +18,9 @@ BEND_CHI_SQUARE = 15.0  # p = 0.0001
 # If this many people all lack a value, the column is taken to be absent.
 FEWEST_TO_JUDGE = 10
 FEWEST_STRATA, MOST_STRATA, STRATUM_SIZE = 5, 20, 100
+FAR = 1.5  # times the distance from the mean to the most extreme value in training
+# For files of format 1, which do not record the range.
+_TERM_DEFAULTS = {"lowest": -8.0, "highest": 8.0, "optional": False}
 TERM_SCHEMA = pl.Schema(
     {
         "covariate": pl.String(),
@@ -26,6 +30,11 @@ TERM_SCHEMA = pl.Schema(
         "scale": pl.Float64(),
         "used": pl.Boolean(),
         "weight_alone": pl.Float64(),  # log odds per standard deviation, without any variants
+        # Past these, in standard deviations, a value is far outside training. They are whole
+        # numbers, so that they give away nobody's own value.
+        "lowest": pl.Float64(),
+        "highest": pl.Float64(),
+        "optional": pl.Boolean(),  # the recipe added it, so new people need not have it
     }
 )
 
@@ -41,6 +50,10 @@ class CovariateCoding:
     terms: pl.DataFrame
     notes: tuple[str, ...] = ()
 
+    def __post_init__(self) -> None:
+        if lacking := {name: v for name, v in _TERM_DEFAULTS.items() if name not in self.terms}:
+            object.__setattr__(self, "terms", self.terms.with_columns(**lacking))
+
     @classmethod
     def none(cls) -> Self:
         return cls(TERM_SCHEMA.to_frame())
@@ -52,6 +65,7 @@ class CovariateCoding:
         Without one, a forest would learn the bend, and its variants would get the credit.
         """
         rows, notes = [], []
+        added = cohort.preparation.added_covariates if cohort.preparation else ()
         basis = np.empty((0, len(cohort.samples)))
 
         def add(name: str, level: str | None, centre: float | None) -> bool:
@@ -61,11 +75,13 @@ class CovariateCoding:
             varies = len(known) > 0 and known.min() < known.max()
             mean, scale = (known.mean(), known.std()) if varies else (0.0, 1.0)
             rest = np.nan_to_num((values - mean) / scale) * varies
+            limits = np.floor(FAR * rest.min(initial=0)), np.ceil(FAR * rest.max(initial=0))
             rest -= basis.T @ (basis @ rest)
             is_new = bool(rest @ rest > 1e-8 * len(rest))
             if is_new:
                 basis = np.vstack([basis, rest / np.linalg.norm(rest)])
-            rows.append((name, level, centre, mean, scale, is_new, 0.0))
+            is_optional = name == "sex" and name in added
+            rows.append((name, level, centre, mean, scale, is_new, 0.0, *limits, is_optional))
             is_level = is_new and level is not None and outcome.kind != "quantitative"
             if is_level and outcome.take(values == 1).fault():
                 notes.append(f"Level {level!r} of covariate {name!r} holds one class alone.")
@@ -107,7 +123,7 @@ class CovariateCoding:
 
     def require(self, samples: pl.DataFrame, *, lenient: bool = False) -> None:
         """Refuses new people who lack a covariate, and warns of those who get its mean."""
-        needed = list(dict.fromkeys(self.used["covariate"]))
+        needed = list(dict.fromkeys(self.terms.filter("used", ~pl.col("optional"))["covariate"]))
         missing = {name: _missing(samples[name]) for name in needed if name in samples}
         is_judged = len(samples) >= FEWEST_TO_JUDGE and not lenient
         absent = [
@@ -126,7 +142,15 @@ class CovariateCoding:
         """Samples x used terms."""
         used = self.used
         design = np.zeros((len(samples), len(used)), order="F")
-        columns = {name: self._known(samples[name]) for name in dict.fromkeys(used["covariate"])}
+        columns = {}
+        for name in dict.fromkeys(used["covariate"]):
+            columns[name], is_unseen = self._as_trained(samples[name])
+            if is_unseen.any():
+                warn(
+                    f"Covariate {name!r} has levels that training did not: "
+                    f"{examples(samples[name].filter(is_unseen).unique(maintain_order=True))}. "
+                    f"They get the training mean. Its levels are {examples(self._levels(name))}."
+                )
         for place, (name, level, centre, mean, scale, *_) in enumerate(used.iter_rows()):
             standard = (_values(columns[name], level, centre) - mean) / scale
             design[:, place] = np.where(np.isnan(standard), 0, standard)
@@ -136,25 +160,45 @@ class CovariateCoding:
         """The log odds that the covariates alone add, as they were fitted in training."""
         return weighted_sum(design, self.used["weight_alone"].to_numpy())
 
-    def _known(self, column: pl.Series) -> pl.Series:
-        """The column, with a level that training did not have as a missing value."""
-        levels = self.terms.filter(pl.col("covariate") == column.name)["level"].drop_nulls()
+    def flags(self, samples: pl.DataFrame) -> pl.Series:
+        """For each person, what of their covariates training cannot speak for; else empty."""
+        found = [pl.repeat(None, len(samples), dtype=pl.String, eager=True)]
+        for term in self.used.unique("covariate", keep="first", maintain_order=True).iter_rows(
+            named=True
+        ):
+            column, is_odd = self._as_trained(samples[term["covariate"]])
+            fault = "has an unseen level"
+            if term["level"] is None:
+                standard = (_values(column, None, None) - term["mean"]) / term["scale"]
+                is_odd = pl.Series((standard < term["lowest"]) | (standard > term["highest"]))
+                fault = "far outside training"
+            found.append(found[0].set(is_odd, f"{column.name} {fault}"))
+        parts = [pl.lit(part) for part in found]
+        return pl.select(flags=pl.concat_str(parts, separator="; ", ignore_nulls=True)).to_series()
+
+    def _levels(self, name: str) -> pl.Series:
+        return self.terms["level"].filter(self.terms["covariate"] == name).drop_nulls()
+
+    def _as_trained(self, column: pl.Series) -> tuple[pl.Series, pl.Series]:
+        """The column in training's spelling, with an unseen level as missing; and who has one."""
+        levels, is_sex = self._levels(column.name), column.name.lower() in SEX_NAMES
         if levels.is_empty():
-            return column
+            if is_sex and column.dtype == pl.String:  # format 1 kept `gender` as it was numbered
+                mean = self.terms["mean"].filter(self.terms["covariate"] == column.name)[0]
+                column = column.replace({"male": "1", "female": "2" if mean > 1 else "0"})
+            return column, pl.repeat(False, len(column), eager=True)
         keys = _level_keys(column)
-        if column.dtype.is_numeric():
-            # Of the levels 01, 02 and A3, a table that has only the first two is read as numbers.
-            by_number = dict(zip(levels.cast(pl.Float64, strict=False), levels, strict=True))
-            by_number.pop(None, None)
-            keys = column.cast(pl.Float64).replace_strict(by_number, default=keys).cast(pl.String)
-        is_unseen = ~keys.is_in(levels.to_list()).fill_null(True)
-        if is_unseen.any():
-            warn(
-                f"Covariate {column.name!r} has levels that training did not: "
-                f"{examples(column.filter(is_unseen).unique(maintain_order=True))}. "
-                f"They get the training mean. The known levels are {examples(levels)}."
-            )
-        return keys.set(is_unseen, None)
+        if is_sex:
+            keys = keys.replace({SEXES[level]: level for level in levels if level in SEXES})
+        # Of the levels 01, 02 and A3, a table that has only the first two is read as numbers.
+        by_number = dict(zip(levels.cast(pl.Float64, strict=False), levels, strict=True))
+        by_number.pop(None, None)
+        is_known = keys.is_in(levels.to_list()).fill_null(True)
+        if by_number and not is_known.all():
+            same = keys.cast(pl.Float64, strict=False).replace_strict(by_number, default=None)
+            keys = keys.zip_with(is_known | same.is_null(), same.cast(pl.String))
+            is_known = keys.is_in(levels.to_list()).fill_null(True)
+        return keys.set(~is_known, None), ~is_known
 
 
 def _missing(column: pl.Series) -> int:
@@ -188,9 +232,9 @@ def _levels(column: pl.Series) -> list[str | None]:
     tally = _level_keys(column).drop_nulls().rename("level").value_counts()
     if len(tally) > MAX_LEVELS:
         raise InputError(
-            f"Covariate {column.name!r} is text with {len(tally):,} levels, such as "
+            f"Covariate {column.name!r} has {len(tally):,} levels, such as "
             f"{examples(tally['level'].sort())}; the limit is {MAX_LEVELS}. "
-            "If it is meant as a number, mend the values that are not numbers."
+            "If it is meant as a number, name it with numeric= (--numeric)."
         )
     # The commonest comes last, where it follows from the others and so becomes the reference.
     return tally.sort("count", "level")["level"].to_list() or [None]

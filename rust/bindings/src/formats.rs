@@ -54,11 +54,16 @@ pub mod formats {
     struct Rows(core::Rows);
 
     impl Rows {
-        fn push(&mut self, calls: &[i8]) -> PyResult<()> {
-            if calls.len() != self.0.samples() {
+        fn add<T>(
+            &mut self,
+            values: &[T],
+            push: impl Fn(&mut core::Rows, &[T]) -> genoprofile_core::Result<()>,
+        ) -> PyResult<()> {
+            let samples = self.0.samples().max(1);
+            if !values.len().is_multiple_of(samples) {
                 return Err(PyValueError::new_err("a variant has another number of samples"));
             }
-            self.0.push(calls).map_err(python_error)
+            values.chunks(samples).try_for_each(|row| push(&mut self.0, row)).map_err(python_error)
         }
     }
 
@@ -70,7 +75,7 @@ pub mod formats {
         }
 
         fn add_calls(&mut self, calls: PyReadonlyArray1<'_, i8>) -> PyResult<()> {
-            calls.as_slice()?.chunks(self.0.samples().max(1)).try_for_each(|row| self.push(row))
+            self.add(calls.as_slice()?, core::Rows::push)
         }
 
         /// `table` has a row for each sample, of which the first `lengths` entries count.
@@ -86,15 +91,24 @@ pub mod formats {
             for alternate in 1..alleles {
                 let call = |(row, &length): (&[f32], &i64)| {
                     let row = &row[..width.min(length as usize)];
-                    match is_phased {
-                        true => calls::from_haplotypes(row, alleles, alternate, threshold),
-                        false => calls::from_probabilities(row, alleles, alternate, threshold),
-                    }
+                    let copies = if is_phased && row.len() == 2 * alleles {
+                        let (one, two) = (row[alternate], row[alleles + alternate]);
+                        let (neither, both) = ((1.0 - one) * (1.0 - two), one * two);
+                        Some([neither, 1.0 - neither - both, both])
+                    } else {
+                        calls::copy_probabilities(row, alleles, alternate)
+                    };
+                    copies.map_or(calls::POLYPLOID, |p| calls::likeliest(p, Some(threshold)))
                 };
                 let rows = table.as_slice()?.chunks(width).zip(lengths);
-                self.push(&rows.map(call).collect::<Vec<_>>())?;
+                self.add(&rows.map(call).collect::<Vec<_>>(), core::Rows::push)?;
             }
             Ok(())
+        }
+
+        /// One variant after another.
+        fn add_dosages(&mut self, dosages: PyReadonlyArray1<'_, f32>) -> PyResult<()> {
+            self.add(dosages.as_slice()?, |rows, row| rows.push_dosages(row, None))
         }
 
         /// The genotypes, and the numbers of half, polyploid and uncertain calls.
@@ -105,17 +119,37 @@ pub mod formats {
         }
     }
 
+    #[derive(IntoPyObject)]
+    struct Vcf<'py> {
+        rows: Rows,
+        samples: Vec<String>,
+        contigs: Vec<String>,
+        variants: Bound<'py, PyBytes>,
+        records: Vec<(&'static str, u64)>,
+        skipped: u64,
+        unread: u64,
+    }
+
     #[pyfunction]
     fn read_vcf<'py>(
         task: &Task<'py>,
         path: PathBuf,
-        threshold: f32,
-    ) -> PyResult<(Rows, Vec<String>, Bound<'py, PyBytes>, u64)> {
-        let vcf = run(task, |job| {
+        threshold: Option<f32>,
+        memory: usize,
+    ) -> PyResult<Vcf<'py>> {
+        let core::Vcf { samples, contigs, variants, rows, tally } = run(task, |job| {
             let file = File::open(&path).map_err(|error| Error::Input(error.to_string()))?;
             job.expect(file.metadata().map_or(0, |about| about.len() as usize));
-            core::read_vcf(file, threshold, job)
+            core::read_vcf(file, threshold, memory, job)
         })?;
-        Ok((Rows(vcf.rows), vcf.samples, PyBytes::new(task.py(), &vcf.variants), vcf.skipped))
+        Ok(Vcf {
+            rows: Rows(rows),
+            samples,
+            contigs,
+            variants: PyBytes::new(task.py(), &variants),
+            records: core::Field::KEYS.into_iter().zip(tally.records).collect(),
+            skipped: tally.skipped,
+            unread: tally.unread,
+        })
     }
 }

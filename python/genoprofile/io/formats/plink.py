@@ -10,8 +10,8 @@ from genoprofile.data import Genotypes, Source
 from genoprofile.data.columns import SAMPLE_SCHEMA, completed
 from genoprofile.data.genotypes import BED_MAGIC
 from genoprofile.errors import InputError
-from genoprofile.io.tables.cells import numbers, sexes
-from genoprofile.io.tables.frames import Contents
+from genoprofile.io.tables.cells import find_column, numbers, sexes, with_centimorgans, with_parents
+from genoprofile.io.tables.contents import Contents
 from genoprofile.io.tables.joins import checked_ids
 from genoprofile.io.tables.reader import decoding, existing, read_lines
 from genoprofile.runtime import checks
@@ -86,7 +86,7 @@ def with_positions(table: pl.DataFrame, lines: pl.DataFrame, path: Path) -> pl.D
 
 
 def read_bim(lines: pl.DataFrame, path: Path) -> pl.DataFrame:
-    return with_positions(split_fields(lines, BIM_COLUMNS, path), lines, path).drop("centimorgans")
+    return with_centimorgans(with_positions(split_fields(lines, BIM_COLUMNS, path), lines, path))
 
 
 def plink_samples(table: pl.DataFrame, path: Path) -> pl.DataFrame:
@@ -95,7 +95,17 @@ def plink_samples(table: pl.DataFrame, path: Path) -> pl.DataFrame:
     )
     if "SEX" in table:
         ids = ids.with_columns(sex=sexes(table["SEX"]))
+    if "PAT" in table and "MAT" in table:
+        ids = with_parents(ids, table["PAT"], table["MAT"])
     return completed(checked_ids(ids, str(path)), SAMPLE_SCHEMA)
+
+
+def psam_columns(people: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series | None]:
+    """A .psam's other columns, and the one that is named as its phenotype."""
+    outcome = find_column(people, ["PHENO1", "PHENO", "PHENOTYPE"])
+    rest = [column for column in people if column.name not in (*FAM_COLUMNS[:5], "SID", outcome)]
+    known = pl.DataFrame([column.set(column == "NONE", None) for column in rest])
+    return known, None if outcome is None else people[outcome]
 
 
 def read_bed(path: Path, threads: int | None) -> tuple[Contents, list[Path]]:
@@ -110,8 +120,10 @@ def read_bed(path: Path, threads: int | None) -> tuple[Contents, list[Path]]:
     if (people := as_plink_writes(fam, FAM_COLUMNS)) is None:
         people = split_fields(read_lines(fam), FAM_COLUMNS, fam)
     if (sites := as_plink_writes(bim, BIM_COLUMNS)) is None:
-        sites = read_bim(read_lines(bim), bim)
-    samples, variants = plink_samples(people, fam), sites.drop("centimorgans", strict=False)
+        variants = read_bim(read_lines(bim), bim)
+    else:
+        variants = with_centimorgans(sites)
+    samples = plink_samples(people, fam)
     checks.cohort_size(len(samples), len(variants))
     if magic == BED_MAGIC:
         source = Source.map(path, len(samples), len(variants))

@@ -3,21 +3,22 @@
 import glob
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
 
-from genoprofile.data import Genotypes, Source
+from genoprofile.data import Genotypes
 from genoprofile.data.columns import ID_COLUMNS, VARIANT_SCHEMA, completed
 from genoprofile.errors import InputError, examples
 from genoprofile.io.formats.bgen import read_bgen
 from genoprofile.io.formats.pgen import read_pgen
 from genoprofile.io.formats.plink import read_bed
 from genoprofile.io.formats.vcf import read_vcf
-from genoprofile.io.tables.frames import Contents, table_contents
+from genoprofile.io.tables.contents import Contents
+from genoprofile.io.tables.frames import table_contents
 from genoprofile.io.tables.joins import likely_id_column
 from genoprofile.io.tables.reader import existing, is_path, read_table
-from genoprofile.runtime import Task
 from genoprofile.runtime.files import PathLike
 
 _MAIN_FILES = {
@@ -63,26 +64,31 @@ def _natural_order(name: str) -> str:
     return re.sub(r"\d+", lambda digits: digits[0].zfill(12), name)
 
 
-def read_file(
-    path: Path,
-    *,
-    id_column: str | None,
-    is_id_elsewhere: bool,
-    named: Sequence[str | None],
-    threshold: float,
-    threads: int | None,
-) -> tuple[Contents, list[Path]]:
+@dataclass(frozen=True)
+class FileOptions:
+    id_column: str | None
+    is_id_elsewhere: bool  # `id_column` may be meant for another of the user's tables
+    named: Sequence[str | None]  # the columns that the user has another use for
+    threshold: float | None
+    threads: int | None
+    sample_file: Path | None
+
+
+def read_file(path: Path, options: FileOptions) -> tuple[Contents, list[Path]]:
     """What a file holds, and the files that this took: first the one that lists the samples."""
+    threshold, threads, id_column = options.threshold, options.threads, options.id_column
+    if options.sample_file and path.suffix.lower() != ".bgen":
+        raise InputError(f"sample_file= (--sample-file) is for BGEN files, and {path} is none.")
     name = path.name.lower()
     if name.endswith(".bed"):
         return read_bed(path, threads)
     if name.endswith(_VCF):
         return read_vcf(path, threshold, threads)
     if name.endswith(".pgen"):
-        return read_pgen(path, threshold)
+        return read_pgen(path, 0.1 if threshold is None else threshold)
     if name.endswith(".bgen"):
-        return read_bgen(path, threshold)
-    if name.endswith((".ped", ".tped", ".traw", ".gen", ".bed.gz")):
+        return read_bgen(path, 0.1 if threshold is None else threshold)
+    if name.endswith((".ped", ".tped", ".gen", ".bed.gz")):
         raise InputError(f"{path}: this format is not read. Convert it with plink --make-bed.")
     table = read_table(path)
     if table.columns[:2] == ["#CHROM", "POS"]:
@@ -90,17 +96,15 @@ def read_file(
     contents = table_contents(
         table,
         str(path),
-        id_column=likely_id_column(table, id_column) if is_id_elsewhere else id_column,
-        named=named,
+        id_column=likely_id_column(table, id_column) if options.is_id_elsewhere else id_column,
+        named=options.named,
         threshold=threshold,
         threads=threads,
     )
     return contents, [path]
 
 
-def combined(
-    parts: Sequence[Contents], paths: Sequence[Path], threads: int | None
-) -> tuple[Genotypes, pl.DataFrame]:
+def combined(parts: Sequence[Contents], paths: Sequence[Path]) -> tuple[Genotypes, pl.DataFrame]:
     """The genotypes and variants of files that hold the same people, in the first one's order."""
     people = parts[0].samples.select(ID_COLUMNS)
     sources = [parts[0].source]
@@ -123,8 +127,6 @@ def combined(
                 f"{paths[0]} and {path} must hold the same samples, but {len(odd):,} are in one "
                 f"alone: {examples(odd['sample_id'])}."
             )
-        ordered = Genotypes.of([part.source]).take_samples(rows["index"].to_numpy())
-        packed = ordered.view.to_bed_rows(Task("Ordering samples", threads))
-        sources.append(Source.from_bytes(packed.tobytes(), *ordered.shape))
+        sources.append(part.source.picked(rows["index"].to_numpy()).cached)
     variants = [completed(part.variants, VARIANT_SCHEMA) for part in parts]
-    return Genotypes.of(sources), pl.concat(variants, rechunk=True)
+    return Genotypes.of(sources), pl.concat(variants, how="diagonal", rechunk=True)

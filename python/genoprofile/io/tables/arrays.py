@@ -12,12 +12,14 @@ from genoprofile.data import Cohort, Genotypes, Source
 from genoprofile.data.columns import (
     SAMPLE_SCHEMA,
     VARIANT_SCHEMA,
+    autosome_count,
     completed,
     numbered,
     tidy_variants,
 )
 from genoprofile.errors import InputError
 from genoprofile.io.tables.cells import as_frame, as_series, numbers, sexes, text
+from genoprofile.io.tables.covariates import CovariateTypes
 from genoprofile.io.tables.families import with_assumed_families
 from genoprofile.io.tables.joins import refuse_duplicates
 from genoprofile.io.tables.outcomes import OutcomeRequest
@@ -34,17 +36,22 @@ def cohort_from_arrays[C: Cohort](
     outcomes: Mapping[str, ArrayLike | None],
     request: OutcomeRequest,
     covariates: Any,
+    types: CovariateTypes,
     samples: Any,
     variants: Any,
 ) -> C:
     """`outcomes` has the arrays that `request` names."""
     genotypes = Genotypes.of([_source(counts)])
     people, markers = genotypes.shape
-    cohort = cls(genotypes, sample_table(samples, people), variant_table(variants, markers))
+    written = variant_table(variants, markers)
+    autosomes = autosome_count(written["chrom"])
+    cohort = cls(
+        genotypes, sample_table(samples, people), tidy_variants(written), autosomes=autosomes
+    )
     given = [_column(n, values, people) for n, values in outcomes.items() if values is not None]
     if covariates is not None:
         table = Phenotypes(covariate_table(covariates, people), "The covariates")
-        cohort = table.put_covariates(cohort, table.columns.columns)
+        cohort = table.put_covariates(cohort, types.among(table.columns.columns), types)
     if outcomes["outcome"] is not None:
         cohort = Phenotypes(pl.DataFrame(given), "The arrays").put_outcome(cohort, request)
     elif request != OutcomeRequest("outcome"):
@@ -128,7 +135,7 @@ def sample_table(samples: Any, count: int) -> pl.DataFrame:
 def variant_table(variants: Any, count: int) -> pl.DataFrame:
     """From None, IDs, or a table with `variant_id` and perhaps the other variant columns."""
     table = _id_table(variants, "variant", count, VARIANT_SCHEMA)
-    return tidy_variants(table.with_columns(numbers(table["pos"])))
+    return table.with_columns(numbers(table["pos"]))
 
 
 def _id_table(given: Any, noun: str, count: int, schema: pl.Schema) -> pl.DataFrame:

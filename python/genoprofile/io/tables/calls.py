@@ -4,7 +4,6 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import pairwise, product
 from typing import TYPE_CHECKING, Self
 
@@ -15,21 +14,25 @@ from numpy.typing import NDArray
 from genoprofile import _core
 from genoprofile.data.genotypes import Source
 from genoprofile.errors import InputError, examples
-from genoprofile.io.tables.cells import MISSING_WORDS, numbers
+from genoprofile.io.tables.cells import numbers
+from genoprofile.io.tables.letters import (
+    MOST_SPELLINGS,
+    NO_ALLELE,
+    NO_CALL,
+    is_genotype,
+    is_half,
+    letter_pairs,
+)
 from genoprofile.runtime import Task
 from genoprofile.runtime.display import counted
 
 if TYPE_CHECKING:
     from genoprofile._core.formats import Rows
 
+# To tell genotypes from other numbers, a dosage this near to 0, 1 or 2 counts as a call.
 HARD_CALL_THRESHOLD = 0.1
 MOST_ALLELES = 4
-MOST_SPELLINGS = 64
 BLOCK_CELLS = 4_000_000
-_NO_ALLELE = {"", "0", ".", "-", "N", "?", "NA", "-9"}
-_NO_CALL = {*(word.upper() for word in MISSING_WORDS), "00", "--", "-9", "-1", "NC", "NOCALL"}
-_NO_CALL |= {"NO CALL", "UNDETERMINED"}
-_ALPHABETS = [re.compile(letters) for letters in ("[ACGT]+", "[AB]", "[ID]")]
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,16 +45,17 @@ class Calls:
     other_allele: str | None = None
     uncertain: int = 0  # dosages too far from a whole number
     halves: int = 0  # calls with one allele known
+    dosages: NDArray[np.float32] | None = None  # if any is kept that is no whole number
 
 
-def packed(rows: Rows, threshold: float, halves: int = 0) -> tuple[Source, list[str]]:
+def packed(rows: Rows, threshold: float | None, halves: int = 0) -> tuple[Source, list[str]]:
     """The genotypes, and notes on the calls that they could not hold."""
     source, counts = rows.finish()
     counts[0] += halves
     causes = [
         ("half call", ""),
         ("polyploid call", ""),
-        ("uncertain call", f" (hard_call_threshold={threshold:g})"),
+        ("uncertain call", f" (hard_call_threshold={threshold or 0:g})"),
     ]
     notes = [
         f"{counted(count, kind)} set to missing{why}."
@@ -59,6 +63,18 @@ def packed(rows: Rows, threshold: float, halves: int = 0) -> tuple[Source, list[
         if count
     ]
     return Source(source), notes
+
+
+def refuse_centred(variants: Sequence[NDArray[np.int8]], origin: str) -> None:
+    """In the coding -1, 0, 1, a homozygote looks like a missing call, and 0 is heterozygous."""
+    if any(counts.max() == 2 for counts in variants):
+        return
+    cells = sum(map(len, variants))
+    if cells >= 100 and sum(map(np.count_nonzero, variants)) > 0.4 * cells:
+        raise InputError(
+            f"{origin} holds -1, 0 and 1 and never 2, so -1 may be a genotype or a missing call. "
+            "Add 1 to every call, or write NA for the missing ones."
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +89,7 @@ class Spellings:
         words = cells.fill_null("").str.strip_chars().str.to_uppercase()
         first, second = (words.str.extract(r"^([01.])[/|]([01.])$", group) for group in (1, 2))
         values = numbers(words).fill_null(numbers(first) + numbers(second)).to_numpy()
-        is_missing = words.is_in(_NO_CALL) | (first == ".") | (second == ".")
+        is_missing = words.is_in(NO_CALL) | (first == ".") | (second == ".")
         dosages = np.where((values >= 0) & (values <= 2), values, np.inf)
         dosages[is_missing.fill_null(False).to_numpy() | np.isin(values, [-1, -9])] = np.nan
         return cls(words.to_list(), dosages)
@@ -93,7 +109,7 @@ class Column:
     def strays(self, is_lettered: bool = False) -> NDArray[np.intp]:
         """The rows whose cells are no counts or dosages, or no letter genotypes."""
         if is_lettered:
-            is_stray = np.array([not _is_genotype(word) for word in self.words()])
+            is_stray = np.array([not is_genotype(word) for word in self.words()])
         else:
             is_stray = np.isinf(self.spellings.dosages[self.used])
         return np.flatnonzero(is_stray[self.codes])
@@ -105,28 +121,34 @@ class Column:
             "if the column is no variant, remove it or name it as a covariate."
         )
 
-    def as_counts(self, threshold: float) -> Calls | None:
+    def as_counts(self, threshold: float | None) -> Calls | None:
         dosages = self.spellings.dosages[self.used]
         if np.isinf(dosages).any():
             return None
-        counts = _core.formats.hard_calls(dosages.astype(np.float32), threshold)
+        values = dosages.astype(np.float32)
+        counts = _core.formats.hard_calls(
+            values, HARD_CALL_THRESHOLD if threshold is None else threshold
+        )
+        kept = values.take(self.codes) if threshold is None and (values % 1 > 0).any() else None
         lost = int(self.tally[counts < -1].sum())
         halves = self.halves(np.isnan(dosages))
-        return Calls(self.name, counts.take(self.codes), uncertain=lost, halves=halves)
+        return Calls(
+            self.name, counts.take(self.codes), uncertain=lost, halves=halves, dosages=kept
+        )
 
     def halves(self, is_missing: Sequence[bool] | NDArray[np.bool]) -> int:
         """Among the used codes that are missing, the calls of which one allele is known."""
         words = self.spellings.words
         places = np.flatnonzero(is_missing).tolist()
-        return sum(int(self.tally[at]) for at in places if _is_half(words[self.used[at]]))
+        return sum(int(self.tally[at]) for at in places if is_half(words[self.used[at]]))
 
     def as_letters(self) -> list[Calls] | None:
         if len(self.used) > MOST_SPELLINGS:
             return None
-        pairs = _letter_pairs(tuple(self.words()))
+        pairs = letter_pairs(tuple(self.words()))
         if pairs is None:
             return None
-        dashed = [word for word in self.words() if "-" in word and _is_half(word)]
+        dashed = [word for word in self.words() if "-" in word and is_half(word)]
         if dashed and not any(len(set(pair)) == 2 for pair in pairs):
             raise InputError(
                 f"Marker {self.name!r} holds {dashed[0]!r}, in which the dash may be a deletion or "
@@ -160,49 +182,6 @@ class Column:
         ]
 
 
-def _parts(word: str) -> list[str]:
-    parts = re.split(r"\s*[/|:_]\s*|\s+", word)
-    return parts if len(parts) > 1 else [word, word] if len(word) == 1 else list(word)
-
-
-@lru_cache(1024)
-def _is_half(word: str) -> bool:
-    """`A/0` or `./1`."""
-    if word in _NO_CALL:
-        return False
-    known = [part for part in _parts(word) if part not in _NO_ALLELE]
-    is_lettered = _alleles(word) == () and len(known) == 1 and known[0].isalpha()
-    return is_lettered or bool(re.fullmatch(r"[01][/|]\.|\.[/|][01]", word))
-
-
-@lru_cache(1024)
-def _alleles(word: str) -> tuple[str, ...] | None:
-    """Two alleles; none for a missing or half call; None for what is no genotype."""
-    if word in _NO_CALL:
-        return ()
-    parts = _parts(word)
-    if len(parts) != 2:
-        return None
-    return () if _NO_ALLELE.intersection(parts) else tuple(parts)
-
-
-@lru_cache(1024)
-def _letter_pairs(words: tuple[str, ...]) -> list[tuple[str, ...]] | None:
-    """Each word's alleles, if the words are the genotypes of one marker."""
-    pairs = [pair for pair in map(_alleles, words) if pair is not None]
-    alleles = {allele for pair in pairs for allele in pair}
-    is_spelled = any(all(map(alphabet.fullmatch, alleles)) for alphabet in _ALPHABETS)
-    if len(pairs) < len(words) or not alleles or not is_spelled:
-        return None
-    is_haploid = all(len(word) == 1 or word in _NO_CALL for word in words)
-    return None if is_haploid and (len(alleles) > 2 or not alleles <= set("ACGT")) else pairs
-
-
-def _is_genotype(word: str) -> bool:
-    pair = _alleles(word)
-    return pair is not None and any(all(map(a.fullmatch, pair)) for a in _ALPHABETS)
-
-
 def coded_columns(columns: Sequence[pl.Series], threads: int | None) -> Iterator[Column]:
     """Codes whole blocks at once: Polars takes longer to start on a column than to read it."""
     block = max(1, BLOCK_CELLS // len(columns[0])) if columns else 1
@@ -231,7 +210,7 @@ def paired_calls(name: str, first: Column, second: Column) -> list[Calls] | None
     if max(len(first.used), len(second.used)) > MOST_SPELLINGS:
         return None
     alleles = [[word.removesuffix(".0") for word in side.words()] for side in (first, second)]
-    alleles = [["" if w in _NO_ALLELE or w in _NO_CALL else w for w in side] for side in alleles]
+    alleles = [["" if w in NO_ALLELE or w in NO_CALL else w for w in side] for side in alleles]
     if not all(re.fullmatch(r"[ACGT]*|[A-Z]|\d+", word) for side in alleles for word in side):
         return None
     codes = first.codes * len(second.used) + second.codes

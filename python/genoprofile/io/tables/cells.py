@@ -7,18 +7,13 @@ from typing import Any
 
 import polars as pl
 
+from genoprofile.data.columns import SEXES
 from genoprofile.errors import InputError, examples
 
-MISSING_WORDS = ["", ".", "-", "?", "na", "n/a", "#n/a", "<na>", "nan", "null"]
-FEW_LEVELS = 20
-_SEXES = {
-    **dict.fromkeys(["1", "m", "male", "males", "man", "men", "true"], "male"),
-    **dict.fromkeys(["2", "f", "female", "females", "woman", "women", "false"], "female"),
-}
+MISSING_WORDS = ["", ".", "-", "?", "na", "n/a", "#na", "#n/a", "<na>", "nan", "null"]
 _PUNCTUATION = str.maketrans("", "", " \t\r\n\xa0#_.-")
-# A number with a sign, a unit or a grouping that only a person can read safely.
-_DRESSED_NUMBER = r"^[+\-(\p{Sc} ]*\d([\d\s.,'\u2019]*\d)?[ )%\-\p{Sc}]*$"
-_NO_SEX = ["0", "-1", "-9", "u", "unknown", "other", "missing"]
+# 1,234 may be a thousand or one; another cell, such as 0,5 or 2.5, has to show which.
+_AMBIGUOUS = r"^[+\-]?[1-9]\d{0,2}[.,]\d{3}$"
 
 
 @lru_cache(1 << 14)
@@ -58,9 +53,11 @@ def listed(names: str | Sequence[str] | None) -> list[str]:
 def as_frame(table: Any) -> pl.DataFrame:
     """From a Polars or pandas frame, or a mapping of columns."""
     if isinstance(table, pl.LazyFrame):
-        return table.collect()
+        table = table.collect()
     if isinstance(table, pl.DataFrame):
-        return table
+        literal = table.clone()
+        literal.columns = distinct_names(table.columns)
+        return literal
     is_pandas = hasattr(table, "reset_index") and hasattr(table, "columns")
     if not (is_pandas or isinstance(table, Mapping)):
         raise InputError(f"A Polars or pandas frame is needed, not a {type(table).__name__}.")
@@ -91,10 +88,15 @@ def as_series(values: Any) -> pl.Series:
     return series.cast(pl.String).cast(pl.Categorical) if is_category else series
 
 
+def literal_name(name: str) -> str:
+    """Polars takes `*` and `^...$` for patterns. With an underscore they are found as before."""
+    return f"{name}_" if name == "*" or (name[:1], name[-1:]) == ("^", "$") else name
+
+
 def distinct_names(names: Sequence[str]) -> list[str]:
-    """A repeated name gets `~2`, `~3` and so on."""
+    """Literal names, of which a repeated one gets `~2`, `~3` and so on."""
     taken: dict[str, int] = {}
-    for name in names:
+    for name in map(literal_name, names):
         distinct = name
         while distinct in taken:
             taken[name] += 1
@@ -133,71 +135,37 @@ def numbers(column: pl.Series) -> pl.Series:
         if plain.null_count() == column.null_count():
             return plain.fill_nan(None)
     words = text(column).str.replace("\u2212", "-", literal=True)
-    with_comma = words.filter(words.str.contains(r"^[+\-]?\d*,\d+([eE][+\-]?\d+)?$"))
-    # 1,234 may be a thousand or one; another cell, such as 0,5, has to show which.
-    if not with_comma.str.contains(r"^[+\-]?[1-9]\d{0,2},\d{3}$").all():
-        words = words.str.replace(",", ".", literal=True)
+    if not words.str.contains(",", literal=True).any():
+        return words.cast(pl.Float64, strict=False).fill_nan(None)
+    telling = words.filter(~words.str.contains(_AMBIGUOUS))
+    for mark, other in (",", "."), (".", ","):
+        grouped = rf"^[+\-]?[1-9]\d{{0,2}}([{other}]\d{{3}})+([{mark}]\d+)?$"
+        fraction = rf"^[+\-]?\d*[{mark}]\d+([eE][+\-]?\d+)?$"
+        if telling.str.contains(f"{fraction}|{grouped}").any():
+            is_grouped = words.str.contains(grouped).fill_null(False)
+            # Beside decimal commas, a lone 1.234 is as likely typed by hand as a thousand.
+            if mark == "," and not telling.str.contains(grouped).any():
+                words = words.set(is_grouped, None)
+            words = words.str.replace_all(other, "", literal=True).zip_with(is_grouped, words)
+            words = words.str.replace(",", ".", literal=True) if mark == "," else words
+            break
     return words.cast(pl.Float64, strict=False).fill_nan(None)
-
-
-def covariate(column: pl.Series, origin: str, *, is_typed: bool) -> pl.Series:
-    """Numbers, Booleans or levels. Where a table has types, a few numbered levels stay text."""
-    if column.dtype.is_float():
-        return _finite(column.fill_nan(None), origin)
-    words = labels(column)
-    if column.dtype != pl.String:
-        return column
-    cells = text(column).set(words.is_null(), None)
-    values, known = numbers(cells), words.drop_nulls()
-    if len(known) and known.is_in(["true", "false"]).all():
-        return words == "true"
-    strays = cells.filter(values.is_null()).drop_nulls()
-    variety = values.drop_nulls().n_unique()
-    if len(strays):
-        is_measure = 2 * len(strays) < len(known) and variety > min(10, len(known) // 2)
-        is_dressed = strays.str.contains(_DRESSED_NUMBER).all() and (
-            variety or strays.n_unique() > min(FEW_LEVELS, len(known) // 2)
-        )
-        if is_measure or is_dressed:
-            raise InputError(
-                f"{origin}: covariate {column.name!r} holds numbers, but also "
-                f"{examples(strays.unique(maintain_order=True))}. Write plain numbers, such as "
-                "1234.5, and NA where one is missing."
-            )
-        return cells
-    if not known.str.contains(r"^-?\d{1,15}$").all():
-        return _finite(values, origin)
-    is_levels = is_typed and variety <= FEW_LEVELS and len(known) == column.count() > 0
-    return cells if is_levels else values.cast(pl.Int64)
-
-
-def _finite(values: pl.Series, origin: str) -> pl.Series:
-    if values.is_infinite().any():
-        raise InputError(f"{origin}: covariate {values.name!r} holds an infinite value. Write NA.")
-    return values
 
 
 def sexes(column: pl.Series, *, zero: str | None = None) -> pl.Series:
     """`male`, `female` or null, from PLINK's numbers or from words. `zero` is what 0 means."""
-    return labels(column).replace_strict(_SEXES | {"0": zero}, default=None, return_dtype=pl.String)
+    return labels(column).replace_strict(SEXES | {"0": zero}, default=None, return_dtype=pl.String)
 
 
-def sex_covariate(column: pl.Series, known: pl.Series, origin: str) -> tuple[pl.Series, list[str]]:
-    """One spelling for every table, so that a model's `sex` means the same in every cohort."""
-    words = labels(column)
-    if len(strays := column.filter(~words.is_in([*_SEXES, *_NO_SEX]))):
-        raise InputError(
-            f"{origin}: column {column.name!r} holds {examples(strays.unique(maintain_order=True))}"
-            ". Write male and female, M and F, or 1 and 2; or give the column another name."
-        )
-    is_binary = (words == "0").any() and not (sexes(column) == "female").any()
-    found = sexes(column, zero="female" if is_binary else None)
-    agreeing, differing = (found == known).sum(), (found != known).sum()
-    is_numbered = words.is_in(["0", "1", "2"]).any()
-    if is_numbered and differing > agreeing:
-        reverse = found.replace({"male": "female", "female": "male"})
-        return reverse, [f"In {origin}, sex 1 is female, as the genotypes' own sample file shows."]
-    notes = [f"In {origin}, sex is taken as 1 for male and 0 for female."] if is_binary else []
-    if differing:
-        notes.append(f"For {differing:,} people, the sex in {origin} replaces another one.")
-    return found, notes
+def with_parents(samples: pl.DataFrame, fathers: pl.Series, mothers: pl.Series) -> pl.DataFrame:
+    """Adds `father_id` and `mother_id`, unless they hold only PLINK's 0."""
+    if not any((column.cast(pl.String) != "0").any() for column in (fathers, mothers)):
+        return samples
+    father, mother = (text(column).replace("0", None) for column in (fathers, mothers))
+    return samples.with_columns(father_id=father, mother_id=mother)
+
+
+def with_centimorgans(variants: pl.DataFrame) -> pl.DataFrame:
+    """Parses that column, or drops it if it holds only zeros."""
+    values = numbers(variants["centimorgans"])
+    return variants.with_columns(values) if (values != 0).any() else variants.drop("centimorgans")

@@ -25,6 +25,7 @@ def with_assumed_families[C: Cohort](cohort: C, tables: Sequence[Phenotypes] = (
         family = family.set(cells.labels(family).fill_null("0") == "0", None)
         sizes = family.to_frame().select(pl.len().over("family_id")).to_series()
         best = max(best, family.set(~sizes.is_between(2, largest), None), key=_links)
+    cohort = _with_family_ids(cohort, tables)
     if not best.count():
         return cohort
     note = (
@@ -33,6 +34,13 @@ def with_assumed_families[C: Cohort](cohort: C, tables: Sequence[Phenotypes] = (
     )
     grouped = Phenotypes(best.to_frame(), "The cohort", notes=[note]).put_groups(cohort, best.name)
     return replace(grouped, has_assumed_groups=True)
+
+
+def _with_family_ids[C: Cohort](cohort: C, tables: Sequence[Phenotypes]) -> C:
+    own, *given = _family_ids(cohort, tables)
+    if own.count() or not (known := [family for family in given if family.count()]):
+        return cohort
+    return replace(cohort, samples=cohort.samples.with_columns(family_id=known[0]))
 
 
 def _links(families: pl.Series) -> int:

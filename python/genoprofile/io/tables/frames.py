@@ -3,25 +3,34 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
 from genoprofile import _core
 from genoprofile.data.columns import SAMPLE_SCHEMA, completed, numbered
-from genoprofile.data.genotypes import Source
+from genoprofile.data.source import budget_memory
 from genoprofile.errors import InputError, examples
 from genoprofile.io.tables import cells
-from genoprofile.io.tables.calls import Calls, Column, coded_columns, packed, paired_calls
+from genoprofile.io.tables.calls import (
+    Calls,
+    Column,
+    coded_columns,
+    packed,
+    paired_calls,
+    refuse_centred,
+)
+from genoprofile.io.tables.contents import Contents
 from genoprofile.io.tables.joins import People, checked_ids, sample_column
 from genoprofile.io.tables.outcomes import OUTCOME_NAMES
+from genoprofile.io.tables.variant_rows import VariantRows
 
 PLINK_COLUMNS = ["pat", "mat", "sex", "phenotype"]
 _NEVER_GENOTYPES = {*PLINK_COLUMNS, *OUTCOME_NAMES, "gender", "fid", "mid", "y", "label", "target"}
 _NEVER_GENOTYPES |= {f"pc{number}" for number in range(1, 101)}
 _TEXT = (pl.String, pl.Null, pl.Categorical, pl.Enum)
-_DIGIT = re.compile(r"\d")
+_DIGITS = re.compile(r"\d+")
 VARIANT_NAME = r"(?i)^((rs|snp_?|variant|chr)\d|\w+:\d|.*\d{5}|.*\(/.+\))"
 _VARIANT = re.compile(VARIANT_NAME)
 # A real variant lacks a genotype that this many people should have once in three million times.
@@ -31,38 +40,29 @@ _COUNTED = re.compile(r"(.+)_([^_()]+)(?:\(/([^()]+)\))?")
 _WITH_ALLELE = re.compile(r".+_([ACGT]+|[0ID]|[^_()]+\(/[^()]+\))")
 
 
-@dataclass(frozen=True, eq=False)
-class Contents:
-    """What one file or frame holds."""
-
-    source: Source
-    samples: pl.DataFrame  # with the sample schema
-    variants: pl.DataFrame  # as written, with some or all of the variant columns
-    columns: pl.DataFrame  # whatever else it says of the samples
-    notes: Sequence[str] = ()
-    plink_outcome: pl.Series | None = None
-
-
 def table_contents(
     frame: pl.DataFrame,
     origin: str,
     *,
     id_column: str | None,
     named: Sequence[str | None],
-    threshold: float,
+    threshold: float | None,
     threads: int | None,
 ) -> Contents:
     """`named` are the columns that the user has another use for."""
     if frame.is_empty():
         raise InputError(f"{origin} has no rows, and so no genotypes.")
-    _refuse_other_rows(frame.to_series(0), origin)
+    budget_memory()
+    if id_column is None and (turned := VariantRows.find(frame)):
+        return turned.contents(origin, threshold)
+    _refuse_totals(frame.to_series(0), origin)
     notes = []
     if sample_column(frame, origin, id_column) is None:
         ids = pl.DataFrame({"sample_id": numbered("sample", len(frame))})
         notes.append(f"{origin} has no ID column (id_column=), so the samples are numbered.")
     else:
         people = People.of(frame, origin, id_column)
-        _refuse_other_rows(people.ids["sample_id"], origin)
+        _refuse_totals(people.ids["sample_id"], origin)
         ids, frame = checked_ids(people.ids, origin), people.columns
     samples = completed(ids, SAMPLE_SCHEMA)
     is_plink = [cells.name_key(name) for name in frame.columns[:4]] == PLINK_COLUMNS
@@ -83,7 +83,7 @@ def table_contents(
     if not calls:
         raise InputError(
             f"{origin} has no genotypes: none of its columns ({examples(frame.columns, 8)}) holds "
-            "only calls such as 0, 1 and 2, or AG. A table needs one row for each person."
+            "only calls such as 0, 1 and 2, or AG."
         )
     variants = pl.DataFrame(
         [(call.name, call.effect_allele, call.other_allele) for call in calls],
@@ -92,25 +92,24 @@ def table_contents(
     )
     rows = _core.formats.Rows(len(samples))
     for call in calls:
-        rows.add_calls(call.counts)
+        if call.dosages is None:
+            rows.add_calls(call.counts)
+        else:
+            rows.add_dosages(call.dosages)
     source, lost = packed(rows, threshold, sum(call.halves for call in calls))
     notes += lost
     rest = pl.DataFrame([column for column in frame.get_columns() if column.name not in found])
     if not is_plink:
         return Contents(source, samples, variants, rest, notes)
+    samples = cells.with_parents(samples, rest.to_series(0), rest.to_series(1))
     samples = samples.with_columns(sex=cells.sexes(rest.to_series(2)))
     return Contents(source, samples, variants, rest[:, 4:], notes, rest.to_series(3))
 
 
-def _refuse_other_rows(first: pl.Series, origin: str) -> None:
+def _refuse_totals(first: pl.Series, origin: str) -> None:
     """A row that is no person would be read as one."""
     if first.dtype != pl.String:
         return
-    if 2 * first.str.contains(r"^rs\d+$").sum() > len(first):
-        raise InputError(
-            f"{origin} has a row for each variant ({examples(first, 3)}), and a table needs a row "
-            "for each person. Transpose it."
-        )
     if (last := first[-1]) and re.fullmatch(
         r"(?i)\s*((grand )?totals?|sum|mean|average):?\s*", last
     ):
@@ -118,7 +117,7 @@ def _refuse_other_rows(first: pl.Series, origin: str) -> None:
 
 
 def _plink_calls(
-    columns: Iterable[Column], origin: str, threshold: float
+    columns: Iterable[Column], origin: str, threshold: float | None
 ) -> dict[str, list[Calls]]:
     found = {}
     for column in columns:
@@ -129,7 +128,7 @@ def _plink_calls(
 
 
 def _calls(
-    columns: Iterable[Column], names: Sequence[str], origin: str, threshold: float
+    columns: Iterable[Column], names: Sequence[str], origin: str, threshold: float | None
 ) -> dict[str, list[Calls]]:
     """The variants of each genotype column, in the table's order."""
     partners = _partners(names)
@@ -137,6 +136,7 @@ def _calls(
     waiting: dict[str, Column] = {}
     lettered: dict[str, list[Calls]] = {}
     counted: dict[str, list[Calls]] = {}
+    uncertain: dict[str, list[Calls]] = {}
     rejected, centred = [], set()
     for column in columns:
         if column.name in firsts:
@@ -153,35 +153,26 @@ def _calls(
         for single in singles:
             if (counts := single.as_counts(threshold)) is not None:
                 is_called = counts.uncertain <= len(counts.counts) // 2
-                if is_called or _VARIANT.match(single.name):
-                    counted[single.name] = [counts]
+                is_variant = is_called or _VARIANT.match(single.name)
+                (counted if is_variant else uncertain)[single.name] = [counts]
                 if counts.counts.max() < 2 and "-1" in single.words():
                     centred.add(single.name)
             elif letters := single.as_letters():
                 lettered[single.name] = letters
-            elif _DIGIT.search(single.name):
+            elif _DIGITS.search(single.name):
                 rejected.append(single)
     found = _without_flags(_likeliest(lettered, counted))
+    # A poorly imputed variant is no measurement if it is named as the others are.
+    stems = {_DIGITS.sub("0", name) for name in found if name in counted and _DIGITS.search(name)}
+    found |= {name: calls for name, calls in uncertain.items() if _DIGITS.sub("0", name) in stems}
     if not centred.isdisjoint(found):
-        _refuse_centred([call for calls in found.values() for call in calls], origin)
+        refuse_centred([call.counts for calls in found.values() for call in calls], origin)
     for column in rejected:
         is_lettered = not found.keys().isdisjoint(lettered)
         if not found:
             is_lettered = len(column.strays(True)) < len(column.strays())
         _refuse_typo(column, origin, is_lettered=is_lettered)
     return {name: found[name] for name in names if name in found}
-
-
-def _refuse_centred(calls: Sequence[Calls], origin: str) -> None:
-    """In the coding -1, 0, 1, a homozygote looks like a missing call, and 0 is heterozygous."""
-    if any(call.counts.max() == 2 for call in calls):
-        return
-    cells = sum(len(call.counts) for call in calls)
-    if cells >= 100 and sum(np.count_nonzero(call.counts) for call in calls) > 0.4 * cells:
-        raise InputError(
-            f"{origin} holds -1, 0 and 1 and never 2, so -1 may be a genotype or a missing call. "
-            "Add 1 to every call, or write NA for the missing ones."
-        )
 
 
 def _without_flags(found: dict[str, list[Calls]]) -> dict[str, list[Calls]]:
@@ -201,7 +192,7 @@ def _is_flag(name: str, call: Calls) -> bool:
     """Whether a genotype is unseen that Hardy-Weinberg proportions would make common."""
     zero, one, two = seen = [np.count_nonzero(call.counts == copies) for copies in range(3)]
     # On X, males have no heterozygotes; so only a name without a number is judged by those.
-    if all(seen) or not any(seen) or call.name != name or (not one and _DIGIT.search(name)):
+    if all(seen) or not any(seen) or call.name != name or (not one and _DIGITS.search(name)):
         return False
     share = (one / 2 + two) / (zero + one + two)
     expected = sum(seen) * np.array([(1 - share) ** 2, 2 * share * (1 - share), share**2])
@@ -224,9 +215,9 @@ def _likeliest(
     In doubt a column goes unused, which is reported: a phenotype among the SNPs would be a leak.
     """
     counted = {name: calls for name, calls in counted.items() if not name.startswith("unnamed")}
-    numbered = {name: calls for name, calls in counted.items() if _DIGIT.search(name)}
+    numbered = {name: calls for name, calls in counted.items() if _DIGITS.search(name)}
     certain = {name: calls for name, calls in numbered.items() if _VARIANT.match(name)}
-    if lettered and (any(map(_DIGIT.search, lettered)) or len(lettered) >= len(numbered)):
+    if lettered and (any(map(_DIGITS.search, lettered)) or len(lettered) >= len(numbered)):
         blank = {name: calls for name, calls in numbered.items() if calls[0].counts.max() < 0}
         return lettered | certain | blank
     if 2 * len(certain) >= max(1, len(counted)):
@@ -265,7 +256,7 @@ def _with_named_alleles(calls: list[Calls], is_plink: bool) -> list[Calls]:
     is_named = all(c.other_allele is None and _WITH_ALLELE.fullmatch(c.name) for c in calls)
     if not (is_plink or is_named):
         return calls
-    parts = [_COUNTED.fullmatch(re.sub(r"~\d+$", "", call.name)) for call in calls]
+    parts = [_COUNTED.fullmatch(cells.as_written(call.name)) for call in calls]
     return [
         replace(call, name=part[1], effect_allele=part[2], other_allele=part[3]) if part else call
         for call, part in zip(calls, parts, strict=True)

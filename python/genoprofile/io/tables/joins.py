@@ -6,7 +6,7 @@ from typing import Self
 import polars as pl
 
 from genoprofile.errors import InputError, examples
-from genoprofile.io.tables.cells import find_column, name_key, named_column, text
+from genoprofile.io.tables.cells import find_column, labels, name_key, named_column, text
 from genoprofile.runtime.display import counted
 
 ROW_LABELS = ["index", "unnamed", "unnamed:0"]  # R's row names and pandas' index
@@ -43,7 +43,7 @@ class People:
                 f"{origin} has no column of sample IDs; its header has {examples(frame.columns)}. "
                 "Name that column IID or sample_id, or pass id_column= (--id-column)."
             )
-        family = find_column(frame, (n for n in FAMILY_NAMES if name_key(n) != name_key(sample)))
+        family = _family_column(frame, sample)
         ids = pl.DataFrame({"sample_id": text(frame[sample])}).with_columns(
             family_id=pl.lit(None, pl.String) if family is None else text(frame[family])
         )
@@ -55,6 +55,10 @@ class People:
 
     def rows_for(self, samples: pl.DataFrame) -> tuple[pl.Series, list[str]]:
         """For each sample its row here, or null; and notes on whom either side lacks."""
+        rows = self.matching_rows(samples)
+        return rows, self._unmatched(samples["sample_id"], rows)
+
+    def matching_rows(self, samples: pl.DataFrame) -> pl.Series:
         if self.ids.is_empty():
             raise InputError(f"{self.origin} has a header and no rows.")
         refuse_duplicates(self.ids, self.origin)
@@ -81,7 +85,7 @@ class People:
                 f"The cohort and {self.origin} both need family IDs (FID) that agree."
             )
         self._refuse_rival(samples["sample_id"], best.count())
-        return best, self._unmatched(samples["sample_id"], best)
+        return best
 
     def _refuse_rival(self, wanted: pl.Series, found: int) -> None:
         """Where people are numbered, a column of other numbers joins just as well, and wrongly."""
@@ -139,6 +143,25 @@ def _spellings(ids: pl.DataFrame) -> pl.DataFrame:
         doubled=own + "_" + own,
         orphan="0_" + own,
     )
+
+
+def _family_column(frame: pl.DataFrame, sample: str) -> str | None:
+    """`PID` is the pedigree or the paternal ID, and `FID` the family or the father."""
+    names = (find_column(frame, [name]) for name in FAMILY_NAMES)
+    found = [name for name in names if name is not None and name != sample]
+    if not found or name_key(found[0]) not in ("pid", "fid"):
+        return next(iter(found), None)
+    if len(found) > 1 or find_column(frame, ["mid"]):
+        found = [name for name in found if not _holds_parents(frame[name], frame[sample])]
+    return min(found, key=frame.get_column_index, default=None)
+
+
+def _holds_parents(column: pl.Series, samples: pl.Series) -> bool:
+    """Founders have none, and nobody is their own."""
+    values, ids = text(column), text(samples)
+    named = values.filter(labels(column) != "0")
+    is_someone = 2 * named.is_in(ids.implode()).sum() >= len(named)
+    return len(named) < len(values) and is_someone and not (values == ids).any()
 
 
 def _loosely(ids: pl.Series) -> pl.Series:

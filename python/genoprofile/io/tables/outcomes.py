@@ -92,7 +92,7 @@ class OutcomeRequest:
         try:
             return self.read(words, where, is_typed=False)
         except InputError as error:
-            if self.has_classes or self.kind:
+            if self != OutcomeRequest():
                 raise
             return _marked(words, set(), set()), [f"The outcomes are left unknown: {error}"]
 

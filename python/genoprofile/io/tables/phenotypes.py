@@ -2,17 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import polars as pl
 
 from genoprofile.data import Cohort
-from genoprofile.data.columns import SAMPLE_SCHEMA, TIME_COLUMNS, numbered
+from genoprofile.data.columns import SAMPLE_SCHEMA, SEX_NAMES, TIME_COLUMNS, numbered
 from genoprofile.errors import InputError, examples
 from genoprofile.io.tables import cells
+from genoprofile.io.tables.covariates import CovariateTypes, holds_sex, sex_covariate
 from genoprofile.io.tables.joins import SAMPLE_NAMES, People, likely_id_column
-from genoprofile.io.tables.measurements import measurements, without_missing_code
+from genoprofile.io.tables.measurements import measurements
 from genoprofile.io.tables.outcomes import OUTCOME_NAMES, OutcomeRequest
 from genoprofile.io.tables.reader import is_path, is_typed, read_table
 from genoprofile.runtime.display import counted
@@ -23,6 +25,11 @@ LARGEST_FAMILY = 20
 
 def noted[C: Cohort](cohort: C, notes: Sequence[str]) -> C:
     return replace(cohort, notes=tuple(dict.fromkeys([*cohort.notes, *notes])))
+
+
+def having_read[C: Cohort](cohort: C, source: Any) -> C:
+    """A file joins the cohort's inputs, which nothing may overwrite."""
+    return replace(cohort, inputs=(*cohort.inputs, Path(source))) if is_path(source) else cohort
 
 
 def read_people(source: Any, id_column: str | None, prefix: str = "PHENO") -> People:
@@ -55,6 +62,7 @@ class Phenotypes:
     notes: Sequence[str] = ()
     is_typed: bool = True  # false for a text file, in which numbers are text too
     families: pl.Series | None = None  # the table's own family IDs
+    is_plinks: bool = False  # a .psam, in which 0 is an unknown outcome
 
     @classmethod
     def joined(cls, people: People, samples: pl.DataFrame) -> Self:
@@ -84,7 +92,7 @@ class Phenotypes:
         return likely[0] if len(likely) == 1 else None
 
     def sole_outcome(self, request: OutcomeRequest) -> str:
-        names = self.others(["sex", "gender", request.time, request.entry])
+        names = self.others([*SEX_NAMES, request.time, request.entry])
         if (name := names[0] if len(names) == 1 else self.likely_outcome()) is None:
             raise InputError(
                 f"Beside its IDs, {self.origin} has the columns "
@@ -98,37 +106,42 @@ class Phenotypes:
     ) -> C:
         """The times may be in another of the `tables`."""
         column = self.column(self.sole_outcome(request) if request.name is None else request.name)
-        values, notes = request.read(column, self.where(column), is_typed=self.is_typed)
+        if self.is_plinks:
+            values, notes = request.read_plink(column, self.where(column))
+        else:
+            values, notes = request.read(column, self.where(column), is_typed=self.is_typed)
         outcome = self.in_order(values).alias(column.name)
         return noted(set_outcome(cohort, outcome, request, [self, *tables]), [*self.notes, *notes])
 
-    def put_covariates[C: Cohort](self, cohort: C, names: Sequence[str]) -> C:
-        added, notes = {}, [*self.notes]
-        for name in names:
+    def put_covariates[C: Cohort](
+        self, cohort: C, names: Sequence[str], types: CovariateTypes
+    ) -> C:
+        added, notes, sex = {}, [*self.notes], cohort.samples["sex"]
+        for name in map(cells.literal_name, names):
             column = self.column(name)
             if name in {*SAMPLE_SCHEMA, *(TIME_COLUMNS if cohort.is_timed else ())} - {"sex"}:
                 raise InputError(f"{name!r} cannot be a covariate. Leave it out, or rename it.")
-            if cells.name_key(name) == "sex":
-                known = cohort.samples["sex"]
-                found, said = cells.sex_covariate(self.in_order(column), known, self.origin)
-                added["sex"] = found.fill_null(known)
-                notes += said
-                continue
-            values = cells.covariate(column, self.origin, is_typed=self.is_typed)
-            if not self.is_typed and values.dtype.is_numeric():
-                values, said = without_missing_code(values, self.where(column))
-                notes += said
-            added[name] = self.in_order(values)
-        samples = cohort.samples.with_columns(v.alias(name) for name, v in added.items())
+            if holds_sex(column):
+                found, said = sex_covariate(self.in_order(column), sex, self.origin)
+                sex = found.fill_null(sex)
+                added["sex" if cells.name_key(name) == "sex" else name] = sex
+            else:
+                values, said = types.read(column, self.origin, is_typed=self.is_typed)
+                added[name] = self.in_order(values)
+            notes += said
+        columns = {column.name: column for column in cohort.samples} | {"sex": sex} | added
         covariates = tuple(dict.fromkeys([*cohort.covariates, *added]))
-        return noted(replace(cohort, samples=samples, covariates=covariates), notes)
+        return noted(replace(cohort, samples=pl.DataFrame(columns), covariates=covariates), notes)
 
     def put_sex[C: Cohort](self, cohort: C) -> C:
-        """Fills in the sex of those who have none, for the checks on chromosome X."""
-        name = cells.find_column(self.columns, ["sex", "gender"])
-        if name is None or (cells.labels(self.columns[name]) == "0").any():
+        """Fills in the sex of those who have none, for chromosome X."""
+        name = cells.find_column(self.columns, SEX_NAMES)
+        if name is None:
             return cohort
         found = self.in_order(cells.sexes(self.columns[name]))
+        # Unless a 2 shows PLINK's coding, 0 may be either sex.
+        if (cells.labels(self.columns[name]) == "0").any() and not (found == "female").any():
+            return cohort
         samples = cohort.samples.with_columns(sex=cohort.samples["sex"].fill_null(found))
         return replace(cohort, samples=samples)
 

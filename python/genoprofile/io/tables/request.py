@@ -9,6 +9,7 @@ import polars as pl
 from genoprofile.data import Cohort
 from genoprofile.errors import InputError, examples, warn
 from genoprofile.io.tables import cells
+from genoprofile.io.tables.covariates import CovariateTypes
 from genoprofile.io.tables.families import with_assumed_families, with_named_groups
 from genoprofile.io.tables.leaks import refuse_outcome_as_covariate, refuse_outcome_as_variant
 from genoprofile.io.tables.outcomes import OutcomeRequest
@@ -25,6 +26,7 @@ class Request:
     outcome: OutcomeRequest
     covariates: Sequence[str]
     groups: str | None
+    types: CovariateTypes
 
     def __post_init__(self) -> None:
         if not isinstance(self.groups, str | None):
@@ -37,7 +39,14 @@ class Request:
     def named(self) -> list[str | None]:
         """The columns that have a use, and so are no variants."""
         outcome = self.outcome
-        return [outcome.name, outcome.time, outcome.entry, self.groups, *self.covariates]
+        return [
+            outcome.name,
+            outcome.time,
+            outcome.entry,
+            self.groups,
+            *self.covariates,
+            *self.types.names,
+        ]
 
     def applied[C: Cohort](
         self,
@@ -56,7 +65,8 @@ class Request:
         outcome = replace(self.outcome, name=self._outcome_name(own, plink_column, phenotypes))
         request = replace(self, outcome=outcome)
         if covariate_table and not self.covariates:
-            request = replace(request, covariates=covariate_table.others(request.named))
+            used = [outcome.name, outcome.time, outcome.entry, self.groups]
+            request = replace(request, covariates=covariate_table.others(used))
         cohort = request._with_covariates(cohort, tables, covariate_table)
         cohort = request._with_outcome(cohort, tables, own, plink_column)
         if not self.covariates:
@@ -83,13 +93,13 @@ class Request:
     def _with_covariates[C: Cohort](
         self, cohort: C, tables: Sequence[Phenotypes], preferred: Phenotypes | None
     ) -> C:
-        for name in self.covariates:
+        for name in self.types.among(self.covariates):
             is_sex = cells.name_key(name) == "sex" and cohort.samples["sex"].count()
             if is_sex and not any(table.has(name) for table in tables):
                 cohort = replace(cohort, covariates=(*cohort.covariates, "sex"))
             else:
                 table = preferred if preferred and preferred.has(name) else table_with(name, tables)
-                cohort = table.put_covariates(cohort, [name])
+                cohort = table.put_covariates(cohort, [name], self.types)
         return cohort
 
     def _with_outcome[C: Cohort](
@@ -120,12 +130,23 @@ class Request:
             )
             return None if is_plinks and not is_elsewhere else name
         if phenotypes is None:
-            return "outcome" if own.has("outcome") and plink_column is None else None
+            return self._own_outcome(own) if plink_column is None else None
         rest = phenotypes.others(self.named)
-        if not self.covariates and self.groups is None and (rest or plink_column is None):
+        if not any([*self.covariates, *self.types.names, self.groups]) and (
+            rest or plink_column is None
+        ):
             return phenotypes.sole_outcome(self.outcome)
         likely = phenotypes.likely_outcome()
         return likely if likely in rest else None
+
+    def _own_outcome(self, own: Phenotypes) -> str | None:
+        """PLINK 2 takes any column of a .psam for a phenotype; a lone 1/2 one surely is."""
+        if own.has("outcome"):
+            return "outcome"
+        if not own.is_plinks or len(names := own.others(self.named)) != 1:
+            return None
+        codes = set(cells.labels(own.column(names[0])).drop_nulls()) - {"0", "-9"}
+        return names[0] if codes == {"1", "2"} else own.likely_outcome()
 
 
 def warn_of_follow_up(cohort: Cohort, table: Phenotypes, unused: Sequence[str]) -> None:

@@ -1,12 +1,11 @@
 //! The one coding of a call, whatever its format: the copies of one alternate allele, with a
 //! haploid call counted twice. Negative codes are all missing, and say why.
 
-use crate::genotypes::MISSING;
+use crate::genotypes::{MISSING, UNCERTAIN};
 use crate::vectorized;
 
 pub const HALF: i8 = -2;
 pub const POLYPLOID: i8 = -3;
-pub const UNCERTAIN: i8 = -4;
 
 /// Formats keep dosages to a few digits, and 1.1 must not miss a threshold of 0.1 by rounding.
 const ROUNDING: f32 = 1e-4;
@@ -47,13 +46,10 @@ pub fn from_dosages(dosages: &[f32], threshold: f32) -> Vec<i8> {
     calls
 }
 
-/// From the probabilities of all genotypes, in the order that VCF and BGEN share; their number
-/// shows the ploidy. The dosage would not do: a guess of a third each has a dosage of exactly 1.
+/// The probabilities of 0, 1 and 2 copies, from those of all genotypes in VCF's order; `None` if
+/// their number shows a ploidy past 2.
 #[inline]
-pub fn from_probabilities(genotypes: &[f32], alleles: usize, alternate: usize, limit: f32) -> i8 {
-    if let (&[zero, one, two], 2) = (genotypes, alleles) {
-        return likeliest([zero, one, two], limit);
-    }
+pub fn copy_probabilities(genotypes: &[f32], alleles: usize, alternate: usize) -> Option<[f32; 3]> {
     let mut copies = [0.0; 3];
     if genotypes.len() == alleles {
         for (allele, probability) in genotypes.iter().enumerate() {
@@ -64,33 +60,24 @@ pub fn from_probabilities(genotypes: &[f32], alleles: usize, alternate: usize, l
         for (pair, probability) in pairs.zip(genotypes) {
             copies[pair.iter().filter(|&&allele| allele == alternate).count()] += probability;
         }
-    } else {
-        return if genotypes.iter().any(|&p| p > 0.0) { POLYPLOID } else { MISSING };
+    } else if genotypes.iter().any(|&probability| probability > 0.0) {
+        return None;
     }
-    likeliest(copies, limit)
+    Some(copies)
 }
 
-/// From the probabilities of all alleles, on one haplotype after another.
+/// A threshold applies to the probability, and not to the dosage: a guess of a third each has a
+/// dosage of exactly 1.
 #[inline]
-pub fn from_haplotypes(haplotypes: &[f32], alleles: usize, alternate: usize, limit: f32) -> i8 {
-    if haplotypes.len() == 2 * alleles {
-        let (one, two) = (haplotypes[alternate], haplotypes[alleles + alternate]);
-        let (neither, both) = ((1.0 - one) * (1.0 - two), one * two);
-        likeliest([neither, 1.0 - neither - both, both], limit)
-    } else if haplotypes.len() == alleles {
-        from_probabilities(haplotypes, alleles, alternate, limit)
+pub fn likeliest(copies: [f32; 3], threshold: Option<f32>) -> i8 {
+    let best = if copies[1] >= copies[0].max(copies[2]) {
+        1
     } else {
-        POLYPLOID
-    }
-}
-
-#[inline(always)]
-fn likeliest(copies: [f32; 3], threshold: f32) -> i8 {
-    let [zero, one, two] = copies.map(|probability| probability >= 1.0 - threshold - ROUNDING);
-    if u8::from(zero) + u8::from(one) + u8::from(two) == 1 {
-        i8::from(one) + 2 * i8::from(two)
-    } else if copies.iter().sum::<f32>() > 0.0 {
-        UNCERTAIN
+        2 * usize::from(copies[2] > copies[0])
+    };
+    if copies.iter().sum::<f32>() > 0.0 {
+        let is_sure = threshold.is_none_or(|limit| copies[best] >= 1.0 - limit - ROUNDING);
+        if is_sure { best as i8 } else { UNCERTAIN }
     } else {
         MISSING
     }

@@ -13,6 +13,7 @@ pub struct Header {
     pub is_binary: bool,
     pub samples: Vec<String>,
     pub lines: usize,
+    pub has_phred_probabilities: bool,
     /// What the numbers in BCF records stand for.
     pub contigs: HashMap<usize, String>,
     pub keys: HashMap<usize, String>,
@@ -65,6 +66,9 @@ impl Header {
             is_binary,
             samples: samples.iter().map(|name| name.trim().to_owned()).collect(),
             lines: lines.len() + 1,
+            has_phred_probabilities: lines.iter().any(|line| {
+                line.starts_with("##FORMAT=<ID=GP,") && line.to_lowercase().contains("phred")
+            }),
             contigs: dictionary(&lines, &["##contig=<"], None),
             keys: dictionary(&lines, &keys, Some("PASS")),
         })

@@ -8,6 +8,7 @@ mod cells;
 mod cursor;
 mod header;
 pub mod pgen;
+mod record;
 mod rows;
 mod sites;
 mod stream;
@@ -16,5 +17,6 @@ mod vcf;
 pub mod vcf_writer;
 
 pub use cells::{Distinct, number_cells};
+pub use record::Field;
 pub use rows::{Rows, pack_by_sample, pack_by_variant};
 pub use vcf::{Vcf, read_vcf};

@@ -4,7 +4,6 @@ use rayon::prelude::*;
 
 use super::calls::{HALF, POLYPLOID};
 use crate::base::memory;
-pub(super) use crate::base::memory::reserve;
 use crate::genotypes::codes::pack;
 use crate::genotypes::{
     MISSING, PackedStore, RecordStore, Store, StoreBuffers, UNCERTAIN, bed_code, row_bytes,

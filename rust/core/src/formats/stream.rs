@@ -5,7 +5,7 @@ use std::io::{self, BufRead, BufReader, Read};
 use flate2::bufread::MultiGzDecoder;
 use rayon::prelude::*;
 
-use super::rows::reserve;
+use crate::base::memory::reserve;
 use crate::{Error, Job, Result, require};
 
 /// Each thread's share of one filling: small enough to be parsed while still in the cache.

@@ -1,11 +1,13 @@
 //! The records of a VCF.
 
+use std::cell::OnceCell;
+
 use fearless_simd::{prelude::*, u8x64};
-use memchr::memchr;
+use memchr::{memchr, memchr_iter, memmem};
 
 use super::calls::from_alleles;
-use super::header::Header;
-use super::sites::{Field, Site, Sites, UNUSUAL, expected, from_numbers, has_unusual, shown};
+use super::record::{Cells, Field, Reader, UNREAD};
+use super::sites::{MOST_BASES, Site, UNUSUAL, has_unusual, shown};
 use crate::genotypes::MISSING;
 use crate::{Error, Result, require, vectorized};
 
@@ -20,13 +22,13 @@ pub fn is_whole_without_end(line: &[u8]) -> bool {
     line.trim_ascii().is_empty() || matches!(cell, [_, b'/' | b'|', _, ..])
 }
 
-pub fn parse(
-    line: &[u8],
-    header: &Header,
-    threshold: f32,
-    calls: &mut [i8],
-    sites: &mut Sites,
-) -> Result<()> {
+/// Whether the start of a line shows that it has more bases than a record may.
+pub fn is_overlong(start: &[u8]) -> bool {
+    let most = 2 * MOST_BASES;
+    start.len() > most && memchr_iter(b'\t', &start[..most]).nth(4).is_none()
+}
+
+pub fn parse(line: &[u8], reader: &mut Reader) -> Result<()> {
     let line = line.strip_suffix(b"\n").unwrap_or(line);
     let line = line.strip_suffix(b"\r").unwrap_or(line);
     if line.trim_ascii().is_empty() {
@@ -34,24 +36,34 @@ pub fn parse(
     }
     require!(line[0] != b'#', "a second header. Join files with bcftools, or read them as a list.");
     let fields: Vec<&[u8]> = line.splitn(10, |&byte| byte == b'\t').collect();
-    let &[chrom, position, id, reference, alternates, _, _, _, format, cells] = &fields[..] else {
-        return Err(ragged(fields.len(), calls.len()));
+    let samples = &reader.header.samples[..];
+    let &[chrom, position, id, reference, alternates, _, _, info, format, cells] = &fields[..]
+    else {
+        return Err(ragged(fields.len(), samples.len()));
     };
-    let number = str::from_utf8(position).ok().and_then(|text| text.parse::<u64>().ok());
-    let Some(position) = number.filter(|&number| number < 1 << 53) else {
+    let Some(position) = as_position(position) else {
         return Err(Error::Input(format!("{} is not a position.", shown(position))));
     };
     let mut alleles = vec![reference];
     alleles.extend(alternates.split(|&byte| byte == b',').filter(|_| alternates != b"."));
-    let keys = format.split(|&byte| byte == b':').enumerate();
-    let Some((field, place)) = keys.filter_map(|(at, key)| Some((Field::named(key)?, at))).min()
-    else {
-        sites.skipped += 1;
-        return Ok(());
-    };
-    let site = Site { chrom, position, id, alleles };
-    let record = Record { cells, field, place, alleles: site.allele_numbers(), threshold };
-    sites.add(&site, calls, |alternate, calls| record.read(alternate, calls, &header.samples))
+    let mut places = [None; Field::KEYS.len()];
+    for (place, key) in format.split(|&byte| byte == b':').enumerate() {
+        if let Some(field) = Field::place_of(key) {
+            places[field].get_or_insert(place);
+        }
+    }
+    let end = (position + reference.len() as u64).saturating_sub(1);
+    let mut site = Site { chrom, position, end, id, alleles };
+    if site.alternates().next().is_none() {
+        let given = info.split(|&byte| byte == b';').find_map(|item| item.strip_prefix(b"END="));
+        site.end = given.and_then(as_position).unwrap_or(end);
+    }
+    let alleles = site.allele_numbers();
+    reader.add(&site, &Record { cells, places, alleles, samples, starts: OnceCell::new() })
+}
+
+fn as_position(text: &[u8]) -> Option<u64> {
+    str::from_utf8(text).ok()?.parse().ok().filter(|&number| number < 1 << 53)
 }
 
 fn ragged(columns: usize, samples: usize) -> Error {
@@ -63,18 +75,26 @@ fn ragged(columns: usize, samples: usize) -> Error {
 
 struct Record<'a> {
     cells: &'a [u8],
-    field: Field,
-    /// Of the field within a cell.
-    place: usize,
+    /// Of each field within a cell.
+    places: [Option<usize>; Field::KEYS.len()],
     alleles: usize,
-    threshold: f32,
+    samples: &'a [String],
+    starts: OnceCell<Vec<u32>>,
 }
 
-impl Record<'_> {
+fn is_mark(byte: &u8) -> bool {
+    matches!(byte, b'/' | b'|')
+}
+
+impl Cells for Record<'_> {
+    fn has(&self, field: Field) -> bool {
+        self.places[field as usize].is_some()
+    }
+
     /// Nearly all cells begin like `0/1`, and those are decoded many at a time.
-    fn read(&self, alternate: usize, calls: &mut [i8], samples: &[String]) -> Result<()> {
+    fn calls(&self, alternate: usize, calls: &mut [i8]) -> Result<()> {
         let (cells, last) = (self.cells, calls.len() - 1);
-        let is_usual = self.field == Field::Genotype && self.place == 0 && self.alleles <= 10;
+        let is_usual = self.places[Field::Genotype as usize] == Some(0) && self.alleles <= 10;
         let (digits, wanted) = (self.alleles as u32, alternate as u32);
         let (words, rest) = cells.as_chunks::<4>();
         if let (true, &[one, mark, two]) = (is_usual && words.len() == last, rest) {
@@ -83,39 +103,113 @@ impl Record<'_> {
                 return Ok(());
             }
         }
-        let starts = vectorized!(simd => cell_starts(simd, cells, calls.len()));
-        if starts.len() != calls.len() + 1 {
-            return Err(ragged(starts.len() + 8, calls.len()));
-        }
+        let starts = self.whole_starts()?;
         calls.fill(UNUSUAL);
         if is_usual {
-            let word = |&start: &u32| cells[start as usize..].first_chunk().copied();
-            let words: Vec<_> =
-                starts[..last].iter().map(|s| word(s).unwrap_or_default()).collect();
+            let words: Vec<_> = starts[..last].iter().map(|&s| self.word(s as usize)).collect();
             vectorized!(_ => usual_calls(&words, b':', digits, wanted, calls));
         }
-        let mut values = Vec::new();
         for (sample, call) in calls.iter_mut().enumerate().filter(|(_, call)| **call == UNUSUAL) {
-            let cell = &cells[starts[sample] as usize..starts[sample + 1] as usize - 1];
-            // A cell may leave out its last fields.
-            let text = cell.split(|&byte| byte == b':').nth(self.place).unwrap_or(b".");
-            *call = self.call(text, alternate, &mut values).ok_or_else(|| {
-                let (name, due) = (&samples[sample], expected(self.field, self.alleles));
-                Error::Input(format!("sample '{name}' has {}, which is not {due}.", shown(text)))
+            *call = self.call(self.text(Field::Genotype, sample), alternate).ok_or_else(|| {
+                let (name, field) = (&self.samples[sample], Field::Genotype);
+                let (fault, due) = (self.fault(field, sample), field.expected(self.alleles));
+                Error::Input(format!("sample '{name}' {fault} {due}."))
             })?;
         }
         Ok(())
     }
 
-    fn call(&self, text: &[u8], alternate: usize, values: &mut Vec<f32>) -> Option<i8> {
-        if self.field != Field::Genotype {
-            values.clear();
-            for number in str::from_utf8(text).ok()?.split(',') {
-                values.push(if number == "." { f32::NAN } else { number.parse().ok()? });
-            }
-            return from_numbers(self.field, values, self.alleles, alternate, self.threshold);
+    fn plain_dosages(&self, dosages: &mut [f32]) -> Result<()> {
+        let starts = self.whole_starts()?[..dosages.len()].iter().map(|&start| start as usize);
+        let words: Vec<[u8; 8]> = match self.places[..2] {
+            [None, Some(0)] => starts.map(|start| self.word(start)).collect(),
+            [Some(0), Some(1)] => starts.map(|start| self.after_call(start, 0)).collect(),
+            [Some(0), Some(at)] => starts.map(|start| self.after_call(start, at - 1)).collect(),
+            _ => vec![[0; 8]; dosages.len()],
+        };
+        vectorized!(_ => for (dosage, &word) in dosages.iter_mut().zip(&words) {
+            *dosage = usual_dosage(word);
+        });
+        Ok(())
+    }
+
+    fn numbers(&self, field: Field, sample: usize, values: &mut Vec<f32>) -> Option<()> {
+        values.clear();
+        for number in str::from_utf8(self.text(field, sample)).ok()?.split(',') {
+            values.push(if number == "." { f32::NAN } else { number.parse().ok()? });
         }
-        let is_mark = |byte: &u8| matches!(byte, b'/' | b'|');
+        Some(())
+    }
+
+    fn ploidy(&self, sample: usize) -> Option<usize> {
+        let text = self.text(Field::Genotype, sample);
+        (text != b".").then(|| 1 + text.iter().skip(1).filter(|byte| is_mark(byte)).count())
+    }
+
+    fn perhaps_unread(&self) -> Vec<usize> {
+        let zeros = [b":0:", b":0\t"].into_iter().flat_map(|z| memmem::find_iter(self.cells, z));
+        let sample_at = |place| self.starts().partition_point(|&start| start as usize <= place) - 1;
+        let samples = zeros.map(sample_at).chain([self.samples.len() - 1]);
+        samples.filter(|&sample| !self.text(Field::Genotype, sample).contains(&b'|')).collect()
+    }
+
+    fn fault(&self, field: Field, sample: usize) -> String {
+        format!("has {}, which is not", shown(self.text(field, sample)))
+    }
+}
+
+impl Record<'_> {
+    fn starts(&self) -> &[u32] {
+        let find = || vectorized!(simd => cell_starts(simd, self.cells, self.samples.len()));
+        self.starts.get_or_init(find)
+    }
+
+    fn whole_starts(&self) -> Result<&[u32]> {
+        let (starts, samples) = (self.starts(), self.samples.len());
+        if starts.len() == samples + 1 {
+            Ok(starts)
+        } else {
+            Err(ragged(starts.len() + 8, samples))
+        }
+    }
+
+    /// A cell may leave out its last fields.
+    fn text(&self, field: Field, sample: usize) -> &[u8] {
+        let starts = self.starts();
+        let cell = &self.cells[starts[sample] as usize..starts[sample + 1] as usize - 1];
+        let place = self.places[field as usize];
+        place.and_then(|place| cell.split(|&byte| byte == b':').nth(place)).unwrap_or(b".")
+    }
+
+    /// Zeros near the end of the line.
+    #[inline(always)]
+    fn word<const N: usize>(&self, start: usize) -> [u8; N] {
+        self.cells.get(start..).and_then(<[u8]>::first_chunk).copied().unwrap_or([0; N])
+    }
+
+    /// What follows a diploid GT and so many more fields; zeros after any other GT.
+    #[inline(always)]
+    fn after_call(&self, start: usize, fields: usize) -> [u8; 8] {
+        let [one, mark, two, mut end] = self.word(start);
+        if !(is_mark(&mark) & (one >= b'.') & (two >= b'.') & (one.max(two) <= b'9')) {
+            return [0; 8];
+        }
+        let mut next = start + 4;
+        for _ in 0..fields {
+            let rest = &self.cells[next..];
+            match rest.iter().position(|&byte| byte == b':' || byte == b'\t') {
+                Some(length) if end == b':' => (end, next) = (rest[length], next + length + 1),
+                _ => return [0; 8],
+            }
+        }
+        match end {
+            b':' => self.word(next),
+            b'\t' => *b".\t      ",
+            _ => [0; 8],
+        }
+    }
+
+    fn call(&self, text: &[u8], alternate: usize) -> Option<i8> {
         // Since version 4.4 a mark may also stand before the first allele.
         let text = &text[usize::from(text.first().is_some_and(is_mark))..];
         let mut is_sound = true;
@@ -126,7 +220,8 @@ impl Record<'_> {
             is_sound &= allele.is_some() || digits == b".";
             allele
         });
-        Some(from_alleles(alleles, alternate)).filter(|_| is_sound)
+        let call = from_alleles(alleles, alternate);
+        is_sound.then_some(call)
     }
 }
 
@@ -152,6 +247,31 @@ fn usual_call(word: [u8; 4], end: u8, alleles: u32, wanted: u32) -> i8 {
     let otherwise = if is(0, b'.') & is(16, b'.') { MISSING } else { UNUSUAL };
     let call = if one.max(two) < alleles { copies } else { i32::from(otherwise) };
     (if is_framed { call } else { i32::from(UNUSUAL) }) as i8
+}
+
+/// A dot, or a digit and up to five decimals, before a tab or a colon. Free of branches, so that
+/// the compiler vectorises it.
+#[inline(always)]
+fn usual_dosage(word: [u8; 8]) -> f32 {
+    const EACH: u64 = 0x0101_0101_0101_0101;
+    let word = u64::from_le_bytes(word);
+    let (units, has_point) = ((word & 0xff) ^ 0x30, word >> 8 & 0xff == u64::from(b'.'));
+    let tail = (if has_point { word >> 16 } else { word >> 8 }) ^ (0x30 * EACH);
+    // The top bit of each byte that is no digit; the first of them ends the number.
+    let stops = (tail.wrapping_add(0x76 * EACH) | tail) & (0x80 * EACH);
+    let stop = stops.isolate_lowest_one() >> 7;
+    let (digits, end) = (stop.wrapping_sub(1), (stop << 8).wrapping_sub(stop));
+    let ends_in = |byte: u8| (tail ^ (u64::from(byte ^ 0x30) * EACH)) & end == 0;
+    let is_framed = (ends_in(b':') | ends_in(b'\t')) & (has_point | (stop == 1));
+    // Adjacent digits join into pairs, and pairs into fours.
+    let eight = units | (tail & digits) << 8;
+    let pairs = eight.wrapping_mul(10).wrapping_add(eight >> 8) & 0x00ff_00ff_00ff_00ff;
+    let fours = pairs.wrapping_mul(100).wrapping_add(pairs >> 16);
+    let millionths = (fours & 0xffff) as i32 * 1000 + (fours >> 32 & 0xffff) as i32 / 10;
+    let is_dot = (word & 0xff == u64::from(b'.')) & !has_point;
+    let otherwise = if is_framed & is_dot { f32::NAN } else { UNREAD };
+    let is_dosage = is_framed & (units <= 2) & (millionths <= 2_000_000);
+    if is_dosage { millionths as f32 / 1e6 } else { otherwise }
 }
 
 /// Where each cell starts, and where one after the last would.

@@ -5,7 +5,8 @@ use std::io::Read;
 use rayon::prelude::*;
 
 use super::header::Header;
-use super::sites::Sites;
+use super::record::Reader;
+use super::sites::{Sites, Tally, overlong};
 use super::stream::{Buffer, Stream};
 use super::{Rows, binary, text};
 use crate::{Error, Job, Result, require};
@@ -14,18 +15,27 @@ use crate::{Error, Job, Result, require};
 const LONGEST: usize = 1 << 30;
 /// The bytes of the records that one task parses.
 const TASK_BYTES: usize = 1 << 18;
+/// What a byte of the table of variants costs by the time that it is a data frame.
+const TABLE_GROWTH: usize = 8;
 
 pub struct Vcf {
     pub samples: Vec<String>,
-    /// A line for each variant: chromosome, position, ID, alternate and reference, between tabs.
+    /// The chromosomes that the header declares.
+    pub contigs: Vec<String>,
+    /// As [`Sites::table`].
     pub variants: Vec<u8>,
     pub rows: Rows,
-    /// The records with none of GT, GP and DS.
-    pub skipped: u64,
+    pub tally: Tally,
 }
 
-/// Each byte of `file` is one step of the job. Messages do not name the file.
-pub fn read_vcf(file: impl Read + Send, threshold: f32, job: &Job) -> Result<Vcf> {
+/// With a `threshold`, dosages become calls. Reading stops once the variants' table would need
+/// more than `memory` bytes. Each byte of `file` is one step of the job, and no message names it.
+pub fn read_vcf(
+    file: impl Read + Send,
+    threshold: Option<f32>,
+    memory: usize,
+    job: &Job,
+) -> Result<Vcf> {
     let mut stream = Stream::open(file, job)?;
     let (mut buffer, mut next) = (Buffer::default(), Buffer::default());
     let (header, mut start) = loop {
@@ -42,7 +52,7 @@ pub fn read_vcf(file: impl Read + Send, threshold: f32, job: &Job) -> Result<Vcf
     };
     let length_of = if header.is_binary { binary::record_length } else { text::record_length };
     let mut parser = Parser {
-        sites: Sites::new(header.samples.len()),
+        sites: Sites::new(Rows::new(header.samples.len())),
         done: if header.is_binary { 0 } else { header.lines },
         header,
         threshold,
@@ -52,12 +62,19 @@ pub fn read_vcf(file: impl Read + Send, threshold: f32, job: &Job) -> Result<Vcf
         while let Some(record) = length_of(rest).and_then(|length| rest.split_off(..length)) {
             records.push(record);
         }
+        if !parser.header.is_binary && text::is_overlong(rest) {
+            return Err(overlong());
+        }
         require!(rest.len() < LONGEST, "a record is over 1 GB long, so the file is damaged.");
         next.set(rest)?;
         let (is_filled, parsed) = rayon::join(|| stream.fill(&mut next), || parser.add(&records));
         // Damage explains a strange record better than the record itself does.
         let is_filled = is_filled?;
         parsed?;
+        let needed = TABLE_GROWTH * parser.sites.table.len() + 3 * next.bytes().len();
+        if needed > memory {
+            return Err(Error::Memory(needed));
+        }
         job.check()?;
         if !is_filled {
             break;
@@ -69,15 +86,19 @@ pub fn read_vcf(file: impl Read + Send, threshold: f32, job: &Job) -> Result<Vcf
         require!(!parser.header.is_binary, "{truncated}");
         parser.add(&[last])?;
     }
-    let Sites { rows, table, skipped } = parser.sites;
-    require!(!table.is_empty(), "the file has no genotypes: no record has GT, GP or DS values.");
+    let Sites { rows, table, tally } = parser.sites;
+    require!(
+        !table.is_empty(),
+        "the file has no genotypes: no record has GT, DS, HDS or GP values."
+    );
     require!(text::is_whole_without_end(last), "{truncated}");
-    Ok(Vcf { samples: parser.header.samples, variants: table, rows, skipped })
+    let Header { samples, contigs, .. } = parser.header;
+    Ok(Vcf { samples, contigs: contigs.into_values().collect(), variants: table, rows, tally })
 }
 
 struct Parser {
     header: Header,
-    threshold: f32,
+    threshold: Option<f32>,
     sites: Sites,
     /// The lines or records so far.
     done: usize,
@@ -90,10 +111,9 @@ impl Parser {
         let bytes: usize = records.iter().map(|record| record.len()).sum();
         let share = (records.len() * TASK_BYTES / bytes.max(1)).max(1);
         let parts = records.par_chunks(share).enumerate().map(|(task, records)| {
-            let samples = header.samples.len();
-            let (mut sites, mut calls) = (Sites::new(samples), vec![0; samples]);
+            let mut reader = Reader::new(header, *threshold);
             for (record, number) in records.iter().zip(done + task * share + 1..) {
-                parse(record, header, *threshold, &mut calls, &mut sites).map_err(|error| {
+                parse(record, &mut reader).map_err(|error| {
                     let unit = if header.is_binary { "record" } else { "line" };
                     match error {
                         Error::Input(fault) => Error::Input(format!("{unit} {number}: {fault}")),
@@ -101,7 +121,7 @@ impl Parser {
                     }
                 })?;
             }
-            Ok(sites)
+            Ok(reader.sites)
         });
         // Collected in full, so that the fault reported is the first at any thread count.
         for part in parts.collect::<Vec<Result<Sites>>>() {
