@@ -10,7 +10,9 @@ def qc(
     *,
     out: Path = Path("qc"),
     min_call_rate: float = 0.9,
-    min_maf: float = 0.01,
+    min_maf: float | None = None,
+    min_mac: float | None = None,
+    min_info: float = 0.3,
     hwe_p: float = 1e-10,
     min_sample_call_rate: float = 0.9,
     strata: str | None = None,
@@ -18,6 +20,8 @@ def qc(
     skip_kinship: bool = False,
     skip_components: bool = False,
     drop_outliers: bool = False,
+    drop_duplicates: bool = False,
+    drop_sex_mismatches: bool = False,
     force: bool = False,
     tables_only: bool = False,
     plot: Plot = None,
@@ -36,7 +40,12 @@ def qc(
     min_call_rate
         The least share of people in whom a variant is called.
     min_maf
-        The least minor allele frequency.
+        The least minor allele frequency. With neither this nor --min-mac, a variant is removed if
+        its frequency is under 0.01 and its count under 20.
+    min_mac
+        The least minor allele count.
+    min_info
+        The least imputation quality of dosages.
     hwe_p
         The least Hardy-Weinberg p-value.
     min_sample_call_rate
@@ -51,6 +60,10 @@ def qc(
         Compute no principal components.
     drop_outliers
         Remove, and not only flag, people of unusual ancestry or heterozygosity.
+    drop_duplicates
+        Keep only the best-called sample of each person.
+    drop_sex_mismatches
+        Remove, and not only flag, people whose X chromosome contradicts their sex.
     force
         Apply filters that most of the data fails, or that a small panel cannot support.
     tables_only
@@ -70,12 +83,16 @@ def qc(
         outputs.read(reading, files, threads, levels),
         min_call_rate=min_call_rate,
         min_maf=min_maf,
+        min_mac=min_mac,
+        min_info=min_info,
         hwe_p=hwe_p,
         min_sample_call_rate=min_sample_call_rate,
         strata=levels if levels and levels.is_file() else strata,
         kinship=None if skip_kinship else kinship,
         components=not skip_components,
         drop_outliers=drop_outliers,
+        drop_duplicates=drop_duplicates,
+        drop_sex_mismatches=drop_sex_mismatches,
         force=force,
         seed=seed,
         threads=threads,

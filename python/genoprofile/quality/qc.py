@@ -1,41 +1,43 @@
-"""Quality control. Nothing that it removes depends on anyone's outcome."""
+"""Quality control. Outcomes may spare a variant, but nothing is removed because of them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
 
-from genoprofile import _core
 from genoprofile.data import Cohort
 from genoprofile.data.cohort import require_cohort
-from genoprofile.data.columns import GENOME_WIDE, ID_COLUMNS, VARIANT_COLUMNS
-from genoprofile.data.ploidy import allele_counts, autosomal, of_sex, on
-from genoprofile.errors import InputError
+from genoprofile.data.columns import GENOME_WIDE, ID_COLUMNS
+from genoprofile.data.preparation import Preparation
+from genoprofile.errors import InputError, warn
 from genoprofile.io.tables.strata import stratum_numbers
 from genoprofile.quality import hardy_weinberg
-from genoprofile.quality.missingness import differential_missingness
-from genoprofile.quality.removals import Verdicts
-from genoprofile.runtime import Task, checks, thread_count
+from genoprofile.quality.missingness import differential_missingness, missing_with_the_outcome
+from genoprofile.quality.removals import Removals
+from genoprofile.quality.samples import genetic_sex, outliers, surplus_copies, survey_autosomes
+from genoprofile.quality.variants import Limits, departs_by_rounding, variant_statistics
+from genoprofile.runtime import checks, serial_blas, thread_count
 from genoprofile.runtime.display import Summarized, counted
-from genoprofile.stats.arrays import Counts, Flags, Floats, nullable, ratio
-from genoprofile.stats.outliers import robust_distances
-from genoprofile.stats.tails import chi_square_tail, p_values
+from genoprofile.stats.arrays import Counts, Floats, Rows, nullable
+from genoprofile.stats.tails import p_values
+from genoprofile.structure.ancestry import ANCESTRY, with_ancestry
+from genoprofile.structure.inbreeding import INBRED_LINES, inbreeding
 from genoprofile.structure.kinship import CLOSE
-from genoprofile.structure.ld import R2, WINDOW_KB, Linkage
-from genoprofile.structure.pca import REFERENCE, Components, pca
-from genoprofile.structure.relatives import group_relatives
+from genoprofile.structure.pca import Components
+from genoprofile.structure.relatives import duplicates, with_relatives
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-# The components rest on up to so many common variants, evenly spread and then pruned.
-STRUCTURE_VARIANTS, STRUCTURE_MAF, FEWEST_PRUNED = 50_000, 0.01, 500
-FLAG_LEVEL = 0.01  # the chance that sound data gets a flag of one kind at all
+OUT_OF_EQUILIBRIUM = "Hardy-Weinberg"
+SPARED = "out of Hardy-Weinberg equilibrium as a strong effect would be"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class QualityControl(Summarized):
+    """What `qc` kept, what it removed and why, and the relatives and components that it found."""
+
     cohort: Cohort  # what was kept, with duplicates and close relatives as its groups
     variants: pl.DataFrame  # all that were given: statistics, `kept`, `reasons` and `flags`
     samples: pl.DataFrame
@@ -46,14 +48,17 @@ class QualityControl(Summarized):
 
     @property
     def out_of_equilibrium(self) -> pl.Series:
-        """Marks the variants removed for Hardy-Weinberg alone, as a very strong effect can be."""
-        return self.variants["reasons"].str.contains("^Hardy-Weinberg[^;]*$").fill_null(False)
+        """Marks the variants removed for Hardy-Weinberg alone."""
+        return (
+            self.variants["reasons"].str.contains(f"^{OUT_OF_EQUILIBRIUM}[^;]*$").fill_null(False)
+        )
 
     def plot(self) -> Figure:
-        """The distributions that the filters cut."""
+        """The distributions that the filters cut, the sex check, the components and kinship."""
         from genoprofile.plots.structure import quality
 
-        return quality(self.variants, self.samples)
+        scores = self.components.scores if self.components else None
+        return quality(self.variants, self.samples, scores, self.relatives)
 
     def _summary(self) -> list[str]:
         samples, variants = self.cohort.shape
@@ -67,200 +72,243 @@ class QualityControl(Summarized):
         return self.removed
 
 
+@serial_blas()
 def qc(
     cohort: Cohort,
     *,
     min_call_rate: float = 0.9,
-    min_maf: float = 0.01,
+    min_maf: float | None = None,
+    min_mac: float | None = None,
+    min_info: float = 0.3,
     hwe_p: float = 1e-10,
     min_sample_call_rate: float = 0.9,
     strata: Any = None,
     kinship: float | None = CLOSE,
     components: bool = True,
     drop_outliers: bool = False,
+    drop_duplicates: bool = False,
+    drop_sex_mismatches: bool = False,
     force: bool = False,
     seed: int = 0,
     threads: int | None = None,
 ) -> QualityControl:
-    """Removes poor samples and then poor variants, and groups relatives. A limit of 0 is no filter.
+    """Removes poor samples and then poor variants, and finds relatives and principal components.
 
-    Hardy-Weinberg equilibrium is tested within `strata` (a column of `cohort.samples`, or a table
-    of IDs and one more column), or else allowing for the components that stand out. `force`
-    applies filters that would be skipped because most of the data fails, or the panel is small.
+    A limit of 0 is no filter.
+
+    Args:
+        cohort: The people and variants. It needs no outcome.
+        min_call_rate: The least share of people in whom a variant is called.
+        min_maf: The least minor allele frequency. With neither this nor `min_mac`, a variant is
+            removed if its frequency is under 0.01 and its count under 20.
+        min_mac: The least minor allele count.
+        min_info: The least imputation quality of dosages: their variance over 2p(1 - p).
+        hwe_p: The least Hardy-Weinberg p-value. A variant that fails as a strong effect would is
+            kept and flagged, and every fit judges it again.
+        min_sample_call_rate: The least share of variants at which a person is called.
+        strata: Test Hardy-Weinberg within these: a column of `cohort.samples`, or a table of IDs
+            and one more column. Otherwise the test allows for the significant components.
+        kinship: The least kinship of people who share a group; None seeks no pairs.
+        components: Whether to seek principal components, for which fits then adjust.
+        drop_outliers: Remove, and not only flag, people of unusual ancestry or heterozygosity.
+        drop_duplicates: Keep only the best-called sample of each person.
+        drop_sex_mismatches: Remove, and not only flag, people whose X contradicts their sex.
+        force: Apply filters that most of the data fails, or that a small panel cannot support.
+        seed: For the sampling in the searches for relatives and components.
+        threads: How many to use; by default, all.
+
+    Returns:
+        The cohort that was kept, and tables of every sample and variant with the reasons.
+
+    Example:
+        >>> counts = np.random.default_rng(0).binomial(2, [0.3, 0.4, 0.0], (100, 3))
+        >>> gp.qc(gp.Cohort.from_numpy(counts)).variants["reasons"].to_list()
+        [None, None, 'minor allele frequency under 0.01']
     """
     require_cohort(cohort)
     checks.number("min_call_rate", min_call_rate, 0, 1)
-    checks.number("min_maf", min_maf, 0, 0.5)
+    checks.number("min_maf", 0 if min_maf is None else min_maf, 0, 0.5)
+    checks.number("min_mac", 0 if min_mac is None else min_mac, 0, checks.MAX_SAMPLES)
+    checks.number("min_info", min_info, 0, 1)
     checks.number("hwe_p", hwe_p, 0, 1)
     checks.number("min_sample_call_rate", min_sample_call_rate, 0, 1)
     if kinship is not None:
         checks.number("kinship", kinship, 0, 0.5, ends="(]")
+    elif drop_duplicates:
+        raise InputError("drop_duplicates needs the search for relatives, which was turned off.")
     checks.seed(seed)
     threads = thread_count(threads)
     stratum = None if strata is None else stratum_numbers(cohort, strata)
+    limits = Limits(min_call_rate, min_maf, min_mac, min_info)
+    cohort = _unprepared(cohort)
     notes: list[str] = []
-    samples = Verdicts("sample", cohort.shape[0], force, notes)
+    samples = Removals("sample", cohort.shape[0], force, notes)
 
-    counts, call_rate, heterozygosity, surveyed = _survey(cohort, threads)
-    is_wide = force or surveyed >= GENOME_WIDE
-    reason, fails = f"call rate under {min_sample_call_rate:g}", call_rate < min_sample_call_rate
+    survey, counts = survey_autosomes(cohort, threads)
+    is_wide, shared_shortfall = force or survey.variants >= GENOME_WIDE, inbreeding(cohort, threads)
+    reason = f"call rate under {min_sample_call_rate:g}"
     if is_wide:
-        samples.remove(reason, fails)
+        samples.remove(reason, survey.call_rate < min_sample_call_rate)
     else:
-        samples.flag(reason, fails, " The panel is too small to judge them by.")
-
-    def judge_variants() -> tuple[Cohort, Counts, pl.DataFrame, Verdicts]:
-        people = _kept_samples(cohort, samples)
-        own = counts if people is cohort else people.genotypes.counts(threads)
-        table = _variant_statistics(people, own, threads)
-        verdicts = Verdicts("variant", cohort.shape[1], force, notes)
-        rate, maf = table["call_rate"].to_numpy(), table["maf"].to_numpy()
-        verdicts.remove(f"call rate under {min_call_rate:g}", rate < min_call_rate)
-        verdicts.remove(f"minor allele frequency under {min_maf:g}", maf < min_maf)
-        return people, own, table, verdicts
-
-    people, own, table, variants = judge_variants()
-    found = _components(people, table, variants.kept, seed, notes, threads) if components else None
-    scores = _standing_scores(found)
-    distance = _judge_outliers(samples, scores, heterozygosity, drop_outliers and is_wide)
-    if samples.kept.sum() < people.shape[0]:
-        people, own, table, variants = judge_variants()
-        if found:
-            found = _components(people, table, variants.kept, seed, notes, threads)
-        scores = _standing_scores(found)
-
-    exact = used = hardy_weinberg.pooled(people, own, threads)
-    if stratum is not None:
-        used = hardy_weinberg.within(people, stratum[samples.kept], threads)
-        notes.append(f"Hardy-Weinberg was tested within {len(np.unique(stratum))} strata.")
-    elif scores.shape[1]:
-        used = hardy_weinberg.adjusted(people, exact, scores, threads)
-        notes.append(f"Hardy-Weinberg tests allow for {counted(scores.shape[1], 'component')}.")
-    variants.remove(f"Hardy-Weinberg p under {hwe_p:g}", p_values(used) < hwe_p)
-    missingness = differential_missingness(people, own, threads)
-    variants.flag(
-        "missing at different rates in cases and controls",
-        variants.kept & (missingness > -np.log10(FLAG_LEVEL / len(table))),
-        " genoprofile.Filtered removes such variants inside the folds.",
+        advice = " The panel is too small to judge them by."
+        samples.flag(reason, survey.call_rate < min_sample_call_rate, advice)
+    x_inbreeding, sex = genetic_sex(cohort, counts, threads)
+    if shared_shortfall > INBRED_LINES:  # their females have no heterozygotes either
+        sex = sex.clear(len(sex))
+    (samples.remove if drop_sex_mismatches else samples.flag)(
+        "sex contradicted by chromosome X",
+        (sex != cohort.samples["sex"]).fill_null(False).to_numpy(),
     )
 
-    if not variants.kept.any():
-        raise InputError(f"No variant passes the filters: {'; '.join(variants.reasons)}.")
-    kept, relatives = people.filter_variants(variants.kept), None
-    if kinship is not None:
-        kept, relatives = group_relatives(kept, kinship, seed, notes, threads)
+    def examine() -> _Examined:
+        if not samples.kept.any():
+            raise InputError(f"No sample passes the filters: {'; '.join(samples.reasons)}.")
+        people = cohort if samples.kept.all() else cohort.filter_samples(samples.kept)
+        own = counts if people is cohort else people.genotypes.counts(threads)
+        table = variant_statistics(people, own, threads)
+        variants = Removals("variant", cohort.shape[1], force, notes)
+        limits.apply(table, people.shape[0], variants)
+        _require_variants(variants)
+        record = Preparation(inbreeding=0 if force else shared_shortfall)
+        sound = replace(people.filter_variants(variants.kept), preparation=record)
+        sound, found = with_relatives(sound, seed, threads, kinship), None
+        if components:
+            sound, found = with_ancestry(sound, seed, threads, at_least=2)
+        people = replace(sound, genotypes=people.genotypes, variants=people.variants)
+        return _Examined(people, own, table, variants, found)
+
+    seen = examine()
+    pairs, was_kept = seen.record.pairs, samples.kept
+    distance, marks = np.full(samples.size, np.nan), np.zeros((3, samples.size), bool)
+    distance[was_kept], *marks[:2, was_kept] = outliers(
+        seen.scores, survey.heterozygosity[was_kept]
+    )
+    judge = samples.remove if drop_outliers and is_wide else samples.flag
+    judge("outlier on the components", marks[0])
+    judge("unusual heterozygosity", marks[1])
+    if drop_duplicates and (copies := duplicates(seen.people)) is not None:
+        marks[2, was_kept] = surplus_copies(copies, (survey.call_rate * samples.kept)[was_kept])
+        samples.reasons["duplicate of a sample that was kept"] = marks[2]
+    if samples.kept.sum() < was_kept.sum():
+        seen = examine()
+
+    people, variants = seen.people, seen.removals
+    stratum = None if stratum is None else stratum[samples.kept]
+    exact, used, suspects = _judge_equilibrium(seen, stratum, hwe_p, threads)
+    variants.flag(
+        "missing at different rates in cases and controls, or along the trait",
+        variants.kept & missing_with_the_outcome(people, seen.counts, threads),
+        " Each fit removes those that are so among its own people.",
+    )
+    _require_variants(variants)
+    tally = samples.tally() + variants.tally()
+    record = seen.record.after(
+        ANCESTRY,
+        removed={f"{kind}s: {why}": count for kind, why, count in tally},
+        suspects=tuple(cohort.variants["variant_id"][suspects]),
+    )
+    for caution in record.cautions:
+        warn(caution)
     groups = np.full(cohort.shape[0], np.nan)
-    groups[samples.kept] = np.nan if kept.groups is None else kept.groups
+    groups[samples.kept] = np.nan if people.groups is None else people.groups
     return QualityControl(
-        cohort=kept,
-        variants=table.with_columns(
+        cohort=replace(people.filter_variants(variants.kept), preparation=record),
+        variants=seen.table.with_columns(
             *nullable(
                 hwe_p=p_values(exact),
                 hwe_neg_log10_p=exact,
                 hwe_p_adjusted=p_values(used),
-                missingness_p=p_values(missingness),
+                missingness_p=p_values(differential_missingness(people, seen.counts, threads)),
             ),
             *variants.columns(),
         ),
         samples=cohort.samples.select(ID_COLUMNS).with_columns(
-            *nullable(call_rate=call_rate, heterozygosity=heterozygosity, distance=distance),
+            *nullable(
+                call_rate=survey.call_rate, heterozygosity=survey.heterozygosity, distance=distance
+            ),
             nullable(group=groups)[0].cast(pl.Int64),
+            cohort.samples["sex"],
+            sex,
+            *nullable(x_inbreeding=x_inbreeding),
             *samples.columns(),
         ),
         removed=pl.DataFrame(
-            samples.tally() + variants.tally(),
-            {"kind": pl.String, "reason": pl.String, "count": pl.Int64},
-            orient="row",
+            tally, {"kind": pl.String, "reason": pl.String, "count": pl.Int64}, orient="row"
         ),
-        relatives=relatives,
-        components=found,
-        notes=tuple(dict.fromkeys(notes)),
+        relatives=pairs,
+        components=seen.components,
+        notes=tuple(dict.fromkeys([*notes, *record.findings])),
     )
 
 
-def _survey(cohort: Cohort, threads: int) -> tuple[Counts, Floats, Floats, int]:
-    """The variants' counts, the samples' call rates and heterozygosity, and the number of
-    variants behind those: the autosomal ones that are called in at least half of the people."""
-    counts, is_autosomal = np.empty((cohort.shape[1], 4), np.uint32), autosomal(cohort)
-    view = cohort.genotypes.take_variants(np.flatnonzero(is_autosomal)).view
-    of_variants, of_samples = _core.structure.survey(Task("Counting calls", threads), view)
-    counts[is_autosomal] = of_variants
-    others = np.flatnonzero(~is_autosomal)
-    counts[others] = cohort.genotypes.take_variants(others).counts(threads)
-    surveyed = int((2 * of_variants[:, 3] <= cohort.shape[0]).sum())
-    called = surveyed - of_samples[:, 1]
-    return counts, ratio(called, surveyed), ratio(of_samples[:, 0], called), surveyed
+@dataclass(frozen=True, eq=False)
+class _Examined:
+    """The people kept so far, at all the variants, with their relatives and components."""
+
+    people: Cohort
+    counts: Counts
+    table: pl.DataFrame
+    removals: Removals
+    components: Components | None
+
+    @property
+    def record(self) -> Preparation:
+        return self.people.preparation or Preparation()
+
+    @property
+    def scores(self) -> Floats:
+        """On the significant components."""
+        columns = [self.people.samples[name].to_numpy() for name in self.record.components]
+        return np.reshape(columns, (len(columns), self.people.shape[0])).T
 
 
-def _kept_samples(cohort: Cohort, samples: Verdicts) -> Cohort:
-    if not samples.kept.any():
-        raise InputError(f"No sample passes the filters: {'; '.join(samples.reasons)}.")
-    return cohort if samples.kept.all() else cohort.filter_samples(samples.kept)
-
-
-def _variant_statistics(cohort: Cohort, counts: Counts, threads: int) -> pl.DataFrame:
-    everyone = np.ones((1, cohort.shape[0]), bool)
-    frequency = ratio(*allele_counts(cohort, counts[:, None], everyone, threads))[:, 0]
-    called = cohort.shape[0] - counts[:, 3]
-    call_rate = called / cohort.shape[0]
-    if len(rows := np.flatnonzero(on(cohort, "Y"))):
-        males = of_sex(cohort, "male")
-        missing = cohort.genotypes.take_variants(rows).counts_within(males[None], threads)[:, 0, 3]
-        call_rate[rows] = ratio(males.sum() - missing, males.sum())
-    return cohort.variants.select(VARIANT_COLUMNS).with_columns(
-        nullable(
-            call_rate=call_rate,
-            frequency=frequency,
-            # Rounded, so that a frequency right on the limit is judged alike for either allele.
-            maf=np.minimum(frequency, 1 - frequency).round(14),
-            heterozygosity=ratio(counts[:, 1], called),
-        )
+def _unprepared(cohort: Cohort) -> Cohort:
+    """Without what an earlier run added."""
+    record = cohort.preparation or Preparation()
+    return replace(
+        cohort,
+        samples=cohort.samples.drop(*record.components, strict=False),
+        covariates=tuple(c for c in cohort.covariates if c not in record.added_covariates),
+        groups=cohort.groups if record.groups_are_families else None,
+        preparation=None,
     )
 
 
-def _components(
-    cohort: Cohort, table: pl.DataFrame, kept: Flags, seed: int, notes: list[str], threads: int
-) -> Components | None:
-    rows = np.flatnonzero(kept & autosomal(cohort) & (table["maf"].to_numpy() >= STRUCTURE_MAF))
-    if len(rows) < GENOME_WIDE or cohort.shape[0] <= REFERENCE:
+def _require_variants(variants: Removals) -> None:
+    if not variants.kept.any():
+        failed = [reason for _, reason, _ in variants.tally()]
+        raise InputError(f"No variant passes the filters: {'; '.join(failed)}.")
+
+
+def _judge_equilibrium(
+    seen: _Examined, strata: Rows | None, least_p: float, threads: int
+) -> tuple[Floats, Floats, Rows]:
+    """Returns the pooled tests, those that counted, and the variants that fail nothing else."""
+    people, removals, notes = seen.people, seen.removals, seen.removals.notes
+    exact = used = hardy_weinberg.pooled(people, seen.counts, threads)
+    if strata is not None:
+        used = hardy_weinberg.within(people, strata, threads)
+        notes.append(f"Hardy-Weinberg was tested within {len(np.unique(strata))} strata.")
+    elif count := len(seen.record.components):
+        notes.append(f"Hardy-Weinberg tests allow for {counted(count, 'principal component')}.")
+    if seen.record.inbreeding:
         notes.append(
-            f"Components were skipped: they need {GENOME_WIDE:,} common variants and over "
-            f"{REFERENCE} samples, and there are {len(rows):,} and {cohort.shape[0]:,}."
+            f"Hardy-Weinberg tests allow for the inbreeding coefficient of "
+            f"{seen.record.inbreeding:.2f} that the whole genome shows."
         )
-        return None
-    rows = rows[np.linspace(0, len(rows) - 1, min(len(rows), STRUCTURE_VARIANTS)).astype(np.intp)]
-    linkage = Linkage.find(cohort, rows, R2, WINDOW_KB, threads)
-    rows = linkage.prune(table["frequency"].to_numpy())
-    if len(rows) < FEWEST_PRUNED:
-        notes.append(
-            f"Components were skipped: pruning for LD leaves {counted(len(rows), 'variant')}, "
-            "which would show the haplotypes of a few regions and not ancestry."
-        )
-        return None
-    return pca(cohort.take_variants(rows), "auto", seed=seed, threads=threads)
-
-
-def _standing_scores(found: Components | None) -> Floats:
-    if found is None:
-        return np.empty((0, 0))
-    return np.asarray(found.scores.drop(ID_COLUMNS).to_numpy()[:, : found.standing_out])
-
-
-def _judge_outliers(
-    samples: Verdicts, scores: Floats, heterozygosity: Floats, drop: bool
-) -> Floats:
-    """Returns each sample's robust distance on the components."""
-    kept, distance = samples.kept, np.full(samples.size, np.nan)
-    limit = -np.log10(FLAG_LEVEL / kept.sum())
-    judge = samples.remove if drop else samples.flag
-    unusual, is_known = np.full(samples.size, np.nan), kept & ~np.isnan(heterozygosity)
-    rates = heterozygosity[is_known, None]
-    if scores.shape[1]:
-        distance[kept] = robust_distances(scores)
-        judge("outlier on the components", chi_square_tail(distance, scores.shape[1]) > limit)
-        ancestry = np.column_stack([np.ones(len(scores)), scores])[is_known[kept]]
-        rates = rates - ancestry @ np.linalg.lstsq(ancestry, rates)[0]
-    if len(rates) > REFERENCE:
-        unusual[is_known] = robust_distances(rates)
-        judge("unusual heterozygosity", chi_square_tail(unusual, 1) > limit)
-    return np.asarray(np.sqrt(distance))
+    if strata is None or seen.record.inbreeding:
+        used = hardy_weinberg.adjusted(people, used, threads)
+    fails = (p_values(used) < least_p) & ~departs_by_rounding(
+        people, seen.counts, seen.table, threads
+    )
+    suspects, is_spared = np.flatnonzero(fails & removals.kept), np.zeros(len(fails), bool)
+    reason = f"{OUT_OF_EQUILIBRIUM} p under {least_p:g}"
+    removals.remove(reason, fails)
+    if reason not in removals.reasons:
+        return exact, used, suspects[:0]
+    is_spared[suspects] = hardy_weinberg.explained_by_the_outcome(
+        people.take_variants(suspects), threads
+    )
+    removals.reasons[reason] = fails & ~is_spared
+    removals.flag(SPARED, is_spared, " Each fit judges them again on its own people.")
+    return exact, used, suspects

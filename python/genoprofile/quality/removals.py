@@ -11,7 +11,7 @@ from genoprofile.stats.arrays import Flags
 
 
 @dataclass
-class Verdicts:
+class Removals:
     """Why each sample, or each variant, is removed or flagged."""
 
     kind: str
@@ -44,11 +44,12 @@ class Verdicts:
             self.notes.append(f"Flagged but kept, {counted(count, self.kind)}: {reason}.{advice}")
 
     def columns(self) -> list[pl.Series]:
-        def joined(name: str, verdicts: dict[str, Flags]) -> pl.Series:
-            code = sum((fails << bit for bit, fails in enumerate(verdicts.values())), start=0)
+        def joined(name: str, marks: dict[str, Flags]) -> pl.Series:
+            marks = {text: fails for text, fails in marks.items() if fails.any()}
+            code = sum((fails << bit for bit, fails in enumerate(marks.values())), start=0)
             texts = [
-                "; ".join(text for bit, text in enumerate(verdicts) if choice >> bit & 1) or None
-                for choice in range(1 << len(verdicts))
+                "; ".join(text for bit, text in enumerate(marks) if choice >> bit & 1) or None
+                for choice in range(1 << len(marks))
             ]
             return pl.Series(name, texts, pl.String)[code + np.zeros(self.size, np.intp)]
 

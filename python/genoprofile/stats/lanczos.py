@@ -28,9 +28,9 @@ class Spectrum:
 
 
 def refine(
-    apply: Callable[[Floats], Floats], size: int, steps: int, seed: int
+    apply: Callable[[Floats], Floats], size: int, steps: int, seed: int, fewest_steps: int = 1
 ) -> Iterator[Spectrum]:
-    """Yields ever better spectra. `apply` maps row vectors to row vectors."""
+    """Yields ever better spectra, from `fewest_steps` on. `apply` maps rows to rows."""
     rng = np.random.default_rng(seed)
     most = min(size, steps * BLOCK)
     basis, projected = np.empty((most, size), np.float32), np.zeros((most, most))
@@ -47,7 +47,7 @@ def refine(
         overlaps = images @ basis[:end].T
         projected[first:end, :end] = overlaps
         block = images - overlaps @ basis[:end]
-        if step < 12 or step % 4 == 3 or end == most:
+        if end == most or (step + 1 >= fewest_steps and (step < 12 or step % 4 == 3)):
             values, coordinates = np.linalg.eigh(projected[:end, :end])
             values, coordinates = values[::-1], coordinates[:, ::-1]
             squares = (coordinates[first:] * (block @ block.T @ coordinates[first:])).sum(axis=0)

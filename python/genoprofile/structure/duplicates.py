@@ -11,19 +11,18 @@ import polars as pl
 
 from genoprofile import _core
 from genoprofile.data import Genotypes
-from genoprofile.data.columns import GENOME_WIDE
 from genoprofile.data.genotypes import some_people
 from genoprofile.errors import InputError
 from genoprofile.runtime import Task
 from genoprofile.stats.arrays import Floats, Rows, ratio
-from genoprofile.structure.kinship import related_pairs, some_kinships
+from genoprofile.structure.kinship import all_pairs, related_pairs
 
 ERROR_RATE = 0.03  # of a duplicate's calls, the share that may as well be a stranger's
 LEAST_AGREEMENT = 0.85
-LD_PEOPLE, R2 = 2048, 0.35
+SURVEYED_PEOPLE, LD_PEOPLE, R2 = 128, 512, 0.35
 # Candidates have the lowest of these kinships that leaves an affordable number of calls to compare.
-CANDIDATE_KINSHIPS = (-0.5, 0.0, 0.15, 0.25, 0.35, 0.42, 0.48)
-CANDIDATE_CALLS, BATCH_CALLS = 4 * 10**7, 2**22
+CANDIDATE_KINSHIPS = (0.15, 0.25, 0.35, 0.42, 0.48)
+CANDIDATE_CALLS, BATCH_CALLS = 10**7, 2**22
 
 
 def duplicate_pairs(genotypes: Genotypes, seed: int, threads: int) -> pl.DataFrame | None:
@@ -35,10 +34,11 @@ def duplicate_pairs(genotypes: Genotypes, seed: int, threads: int) -> pl.DataFra
     shares = np.nan_to_num(ratio(counts, counts.sum(axis=1, keepdims=True)))
     gains = np.log(ERROR_RATE + (1 - ERROR_RATE) / shares.clip(1e-9))
     expected = (counts / people * gains).sum(axis=1)
-    free = _unlinked(some_people(genotypes, LD_PEOPLE, seed), expected, threads)
+    free = unlinked(genotypes, seed, threads, expected)
     if expected[free].sum() < bar:
         return None
-    kinships, most = some_kinships(genotypes, seed, threads), CANDIDATE_CALLS / variants
+    kinships = all_pairs(some_people(genotypes, SURVEYED_PEOPLE, seed), threads)[0]
+    most = CANDIDATE_CALLS / variants
     affordable = (
         k
         for k in CANDIDATE_KINSHIPS
@@ -63,10 +63,14 @@ def duplicate_pairs(genotypes: Genotypes, seed: int, threads: int) -> pl.DataFra
     return pairs.filter(is_same).with_columns(relation=pl.lit("duplicate"))
 
 
-def _unlinked(genotypes: Genotypes, merit: Floats, threads: int) -> Rows:
-    """Of variants in LD, wherever they lie, the one of most merit."""
-    count = genotypes.shape[1]
-    ends = np.minimum(np.arange(count) + GENOME_WIDE, count).astype(np.uint32)
-    links = _core.structure.Links(Task("Measuring LD", threads), genotypes.view, ends, R2, False)
+def unlinked(genotypes: Genotypes, seed: int, threads: int, merit: Floats | None = None) -> Rows:
+    """Of a small panel's variants in LD, wherever they lie, the one of most merit or variance."""
+    few, count = some_people(genotypes, LD_PEOPLE, seed), genotypes.shape[1]
+    if merit is None:
+        merit = np.nan_to_num(few.moments(threads).variances).round(12)
+    # Among few people, so large an r^2 as R2 comes by chance.
+    limit = max(R2, min(20 / few.shape[0], 0.99))
+    ends = np.full(count, count, np.uint32)
+    links = _core.structure.Links(Task("Measuring LD", threads), few.view, ends, limit, False)
     leaders = links.clump(np.argsort(-merit, kind="stable").astype(np.uint32))
     return np.flatnonzero(leaders == np.arange(count))

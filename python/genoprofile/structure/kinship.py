@@ -7,12 +7,11 @@ from genoprofile import _core
 from genoprofile.data import Cohort, Genotypes
 from genoprofile.data.cohort import require_cohort
 from genoprofile.data.columns import GENOME_WIDE, ID_COLUMNS
-from genoprofile.data.genotypes import some_people
 from genoprofile.data.ploidy import autosomal
 from genoprofile.errors import InputError, warn
 from genoprofile.runtime import Task, checks, require_memory
 from genoprofile.runtime.display import counted
-from genoprofile.stats.arrays import Floats, Rows
+from genoprofile.stats.arrays import Floats, Rows, ratio
 
 # The least kinship of each relation: the geometric mean of its expectation and the next one's.
 RELATIONS = {
@@ -26,7 +25,6 @@ FIRST_LOOK, SMALLEST_PANEL, LARGEST_PANEL = 2048, 8192, 65536
 # So few pairs are cheap, and are screened on a plain random sample of the variants.
 FEW_PEOPLE = 2000
 LEAST_WORTH = 0.1
-SURVEYED_PEOPLE = 256
 
 
 def kinship(
@@ -61,23 +59,29 @@ def related_pairs(
     task = Task("Seeking relatives", threads)
     counts, kinships = _core.structure.relations(task, genotypes.view, panel.view, least)
     first, second, called, heterozygous, opposite = counts.T.astype(np.int64)
-    relation = pl.coalesce(
-        *(pl.when(pl.col("kinship") >= low).then(pl.lit(name)) for name, low in RELATIONS.items()),
-        pl.lit("unrelated"),
-    )
     pairs = pl.DataFrame({"first": first, "second": second, "kinship": kinships}).with_columns(
-        relation=relation, variants=called, hethet=heterozygous / called, ibs0=opposite / called
+        relation=relation_of(pl.col("kinship")),
+        variants=called,
+        hethet=heterozygous / called,
+        ibs0=opposite / called,
     )
     return pairs.sort(-pl.col("kinship"), "first", "second")
 
 
-def some_kinships(genotypes: Genotypes, seed: int, threads: int) -> Floats:
-    """Those of all pairs among a few hundred people, which show what chance can do."""
-    few = some_people(genotypes, SURVEYED_PEOPLE, seed)
-    few = few.take_variants(np.arange(0, few.shape[1], -(-few.shape[1] // LARGEST_PANEL)))
-    first = few.take_variants(np.arange(1))
+def relation_of(kinship: pl.Expr) -> pl.Expr:
+    degrees = (pl.when(kinship >= low).then(pl.lit(name)) for name, low in RELATIONS.items())
+    return pl.coalesce(*degrees, pl.lit("unrelated"))
+
+
+def all_pairs(genotypes: Genotypes, threads: int) -> tuple[Floats, Floats]:
+    """The kinship and the IBS0 of each pair of a few people, in a fixed order; NaN if unknown."""
+    people, first = genotypes.shape[0], genotypes.take_variants(np.arange(1))
     task = Task("Seeking relatives", threads)
-    return _core.structure.relations(task, few.view, first.view, -np.inf)[1]
+    counts, kinships = _core.structure.relations(task, genotypes.view, first.view, -np.inf)
+    found = np.full((2, people, people), np.nan)
+    found[:, counts[:, 0], counts[:, 1]] = kinships, ratio(counts[:, 4], counts[:, 2])
+    rows, columns = np.triu_indices(people, 1)
+    return found[0, rows, columns], found[1, rows, columns]
 
 
 def _panel(genotypes: Genotypes, threshold: float, seed: int, threads: int | None) -> Rows:

@@ -10,7 +10,6 @@ from genoprofile import _core
 from genoprofile.data import Cohort
 from genoprofile.data.cohort import require_cohort
 from genoprofile.data.columns import VARIANT_COLUMNS
-from genoprofile.data.genotypes import allele_frequencies
 from genoprofile.errors import warn
 from genoprofile.matching.summary_statistics import Statistics, SummaryStatistics
 from genoprofile.runtime import Task, checks
@@ -24,6 +23,8 @@ type Measure = Literal["genotypes", "haplotypes"]
 
 R2, WINDOW_KB = 0.2, 500.0
 UNPLACED_WINDOW = 200
+# A region is at least as long as LD reaches, and the longest stretches of LD are a few Mb.
+REGIONS, SHORTEST_REGION, LONG_REGION = 32, 10**6, 10**7
 
 
 def check_window(r2: float, window_kb: float) -> None:
@@ -49,20 +50,10 @@ class Linkage:
         threads: int | None,
         measure: Measure = "genotypes",
     ) -> Self:
-        is_placed = (pl.col("chrom").is_not_null() & (pl.col("pos") > 0)).fill_null(False)
-        places = (
-            cohort.variants.select("chrom", "pos")[rows]
-            .with_columns(row=rows)
-            .with_columns(pl.when(is_placed).then(pl.col("chrom", "pos")))
-            .sort("chrom", "pos", "row", nulls_last=True)
-        )
-        placed = places.drop_nulls()
-        # One axis for all chromosomes, with gaps that no window spans.
-        axis = placed["chrom"].rle_id().to_numpy().astype(np.int64) << 42
-        axis += placed["pos"].clip(upper_bound=1 << 40).to_numpy()
+        order, axis = along_the_genome(cohort.variants["chrom", "pos"][rows])
         reach = np.searchsorted(axis, axis + round(1000 * window_kb), side="right")
-        rest = np.minimum(np.arange(len(placed), len(rows)) + UNPLACED_WINDOW + 1, len(rows))
-        ends, ordered = np.append(reach, rest).astype(np.uint32), places["row"].to_numpy()
+        rest = np.minimum(np.arange(len(axis), len(rows)) + UNPLACED_WINDOW + 1, len(rows))
+        ends, ordered = np.append(reach, rest).astype(np.uint32), rows[order]
         view = cohort.genotypes.take_variants(ordered).view
         task = Task("Measuring LD", threads)
         links = _core.structure.Links(task, view, ends, r2, measure == "haplotypes")
@@ -87,6 +78,32 @@ class Linkage:
         return np.sort(self.clump(np.where(minor > 0, minor, np.nan))[0])
 
 
+def along_the_genome(variants: pl.DataFrame) -> tuple[Rows, Rows]:
+    """The variants' order, with those of unknown place last, and where the others lie on one axis
+    for all chromosomes, with gaps that no window spans."""
+    is_placed = (pl.col("chrom").is_not_null() & (pl.col("pos") > 0)).fill_null(False)
+    places = variants.select(pl.when(is_placed).then(pl.col("chrom", "pos"))).with_row_index("row")
+    places = places.sort("chrom", "pos", "row", nulls_last=True)
+    placed = places.drop_nulls()
+    axis = placed["chrom"].rle_id().to_numpy().astype(np.int64) << 42
+    axis += placed["pos"].clip(upper_bound=1 << 40).to_numpy()
+    return places["row"].to_numpy().astype(np.intp), axis
+
+
+def regions_of(variants: pl.DataFrame, *, has_ld: bool) -> Rows:
+    """Cuts the variants, as they stand, into stretches of about equal numbers that share little LD.
+
+    Returns the first of each, and then the number of variants.
+    """
+    order, axis = along_the_genome(variants)
+    width = min(int(np.diff(axis).clip(max=LONG_REGION).sum()) // (4 * REGIONS), LONG_REGION)
+    tiles = -1 - np.arange(len(order))
+    tiles[order[: len(axis)]] = axis // max(width, SHORTEST_REGION if has_ld else 1)
+    starts = np.flatnonzero(np.diff(tiles, prepend=tiles[0] - 1))
+    firsts = starts[np.unique(starts * REGIONS // len(order), return_index=True)[1]]
+    return np.append(firsts, len(order))
+
+
 def ld_prune(
     cohort: Cohort, *, r2: float = R2, window_kb: float = WINDOW_KB, threads: int | None = None
 ) -> Cohort:
@@ -96,7 +113,7 @@ def ld_prune(
     linkage = Linkage.find(cohort, np.arange(cohort.shape[1]), r2, window_kb, threads)
     for note in linkage.notes:
         warn(note)
-    return cohort.take_variants(linkage.prune(allele_frequencies(cohort.genotypes.counts(threads))))
+    return cohort.take_variants(linkage.prune(cohort.genotypes.moments(threads).means / 2))
 
 
 def clump(

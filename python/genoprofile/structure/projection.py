@@ -15,11 +15,16 @@ from genoprofile.io.tables.reader import read_table
 from genoprofile.matching import MIN_COVERAGE, match
 from genoprofile.runtime import Task, checks
 from genoprofile.runtime.files import PathLike
-from genoprofile.stats.arrays import Floats, ratio
+from genoprofile.stats.arrays import Floats, floats, ratio
 
 
 def component_names(count: int) -> list[str]:
     return [f"pc{number}" for number in range(1, count + 1)]
+
+
+def covariate_names(count: int) -> list[str]:
+    """Not `pc1`, ...: users' own tables have such columns, from another analysis."""
+    return [f"ancestry component {number}" for number in range(1, count + 1)]
 
 
 def score_table(cohort: Cohort, scores: Floats) -> pl.DataFrame:
@@ -64,6 +69,16 @@ class Projection:
     def names(self) -> list[str]:
         return component_names(self.table.width - len(VARIANT_SCHEMA) - 1)
 
+    @property
+    def loadings(self) -> Floats:
+        """Variants x components."""
+        return floats(self.table.select(self.names).to_numpy())
+
+    def scaled(self, factors: Floats) -> Projection:
+        """With each component's scores multiplied by its factor."""
+        columns = map(pl.Series, self.names, (self.loadings * factors).T, strict=True)
+        return Projection(self.table.with_columns(columns))
+
     def first(self, count: int) -> Projection:
         """The leading components alone."""
         checks.whole("count", count, 1, len(self.names))
@@ -75,7 +90,7 @@ class Projection:
         """`sample_id`, `family_id`, `pc1`, ... for people who had no part in the components."""
         require_cohort(cohort)
         checks.number("min_coverage", min_coverage, 0, 1)
-        loadings = np.ascontiguousarray(self.table.select(self.names).to_numpy())
+        loadings = self.loadings
         frequencies = self.table["frequency"].to_numpy()
         shares = loadings**2 * (frequencies * (1 - frequencies))[:, None]
         shares = np.nan_to_num(ratio(shares, shares.sum(axis=0)))
