@@ -1,6 +1,6 @@
 """Reading and scoring, beside PLINK 2 and Polars.
 
-    python -m benches.peers.input [vcf vcf-missing bcf pgen bgen csv letters score ...]
+    python -m benches.peers.input [vcf vcf-missing bcf csv letters score ...]
 
 Against PLINK, whole processes are timed, so ours includes starting Python. Tables are timed within
 one process. Every row compares results too.
@@ -21,10 +21,8 @@ PLINK = ["plink2", "--threads", THREADS, "--memory", 4000]
 EXPORTS = {
     ".vcf.gz": ["--export", "vcf", "bgz"],
     ".bcf": ["--export", "bcf"],
-    ".pgen": ["--make-pgen"],
-    ".bgen": ["--export", "bgen-1.2", "bits=8", "ref-first"],
 }
-Row = dict[str, object]
+type Row = dict[str, object]
 
 
 def fastest(command: list[object], **environment: str) -> Run | None:
@@ -50,8 +48,6 @@ def reading(name: str, suffix: str) -> Row:
     imports = {
         ".vcf.gz": ["--vcf", path],
         ".bcf": ["--bcf", path],
-        ".pgen": ["--pfile", out, "--make-bed"],
-        ".bgen": ["--bgen", path, "ref-first", "--sample", f"{out}.sample"],
     }[suffix]
     code = f"import genoprofile as gp; gp.read({str(path)!r}, threads={THREADS})"
     theirs = [*PLINK, *imports, "--out", WORK / "imported"]
@@ -124,8 +120,6 @@ JOBS: dict[str, Callable[[], Row]] = {
     "vcf": partial(reading, "mid", ".vcf.gz"),
     "vcf-missing": partial(reading, "midmiss", ".vcf.gz"),
     "bcf": partial(reading, "mid", ".bcf"),
-    "pgen": partial(reading, "mid", ".pgen"),
-    "bgen": partial(reading, "mid", ".bgen"),
     "csv": partial(table, ["0", "1", "2"]),
     "letters": partial(table, ["GG", "AG", "AA"]),
     "score": partial(scoring, "celiac"),

@@ -10,6 +10,7 @@ from pytest_benchmark.fixture import BenchmarkFixture
 
 import genoprofile as gp
 from benches.harness import workload
+from benches.peers.dosages import fileset
 
 
 @pytest.fixture(scope="module")
@@ -41,3 +42,9 @@ def test_match_and_score(benchmark: BenchmarkFixture, cohort: gp.Cohort, tmp_pat
         gp.read_score(tmp_path / "score.csv").predict, replace(cohort, variants=swapped)
     )
     assert scores["score"].is_finite().all()
+
+
+@pytest.mark.parametrize("suffix", [".pgen", ".bgen"])
+def test_open_and_sum_dosages(benchmark: BenchmarkFixture, suffix: str) -> None:
+    path = fileset("imputed", suffix)
+    assert np.isfinite(benchmark(lambda: gp.read(path).genotypes.moments()).means).all()

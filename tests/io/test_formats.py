@@ -52,7 +52,7 @@ def test_each_format_gives_the_same_count_of_each_named_allele(tmp_path, name, p
 
 
 @pytest.mark.parametrize("name", ["a.pgen", "a.bgen", "a.vcf"])
-def test_dosages_and_probabilities_become_hard_calls_and_the_loss_is_reported(tmp_path, name):
+def test_dosages_are_kept_unless_a_threshold_asks_for_hard_calls(tmp_path, name):
     cohort, path = named_cohort(4, 1), tmp_path / name
     if name == "a.pgen":
         write_pgen(path, cohort, np.array([[0.05], [1.25], [1.95], [-9]]))
@@ -64,6 +64,10 @@ def test_dosages_and_probabilities_become_hard_calls_and_the_loss_is_reported(tm
         cohort = gp.Cohort.from_numpy([[0], [1], [2], [-1]], variants=cohort.variants)
         written(path, cohort_vcf(cohort, "DS", ["0.05", "1.25", "1.95", "."]))
     found = gp.read(path)
+    assert found.has_dosages and found.to_numpy().ravel().tolist() == [0, 1, 2, -1]
+    dosages = found.to_numpy(dosages=True).ravel()
+    assert np.allclose(dosages, [0.05, 1.25, 1.95, np.nan], atol=0.004, equal_nan=True)
+    found = gp.read(path, hard_call_threshold=0.1)
     assert found.to_numpy().ravel().tolist() == [0, -1, 2, -1]
     assert "1 uncertain call set to missing (hard_call_threshold=0.1)" in str(found)
     assert gp.read(path, hard_call_threshold=0.3).to_numpy().ravel().tolist() == [0, 1, 2, -1]
@@ -106,7 +110,7 @@ def test_a_psam_gives_the_outcome_and_covariates(tmp_path):
         ("a", "f", "male", True, 40), ("b", "f", "female", False, 50), ("c", "g", None, None, 60),
     ]  # fmt: skip
     written(tmp_path / "a.psam", "#IID\na\nb\n")
-    with pytest.raises(gp.InputError, match=r"not the \.pgen of a\.pvar and a\.psam"):
+    with pytest.raises(gp.InputError, match=r"3 samples and 12 variants, but its \.psam lists 2"):
         gp.read(path)
 
 
@@ -180,11 +184,12 @@ def test_damage_is_named_and_leaves_no_output(tmp_path, command, name, damage, m
     assert set(tmp_path.iterdir()) == before
 
 
-def test_a_missing_extra_is_named(tmp_path, monkeypatch):
-    write_pgen(tmp_path / "a.pgen", COHORT)
+@pytest.mark.parametrize("name", ["a.pgen", "a.bgen"])
+def test_no_other_package_is_needed(tmp_path, monkeypatch, name):
+    WRITERS[name](tmp_path / name, COHORT)
     monkeypatch.setitem(sys.modules, "pgenlib", None)
-    with pytest.raises(gp.ResourceError, match=r"genoprofile\[formats\]"):
-        gp.read(tmp_path / "a.pgen")
+    monkeypatch.setitem(sys.modules, "bgen", None)
+    assert np.array_equal(gp.read(tmp_path / name).to_numpy(), COHORT.to_numpy())
 
 
 @pytest.mark.parametrize("out", ["b.bed", "b.csv", "b.tsv", "b.parquet"])
@@ -229,7 +234,7 @@ def test_arrays_of_any_order_and_type_come_back_unchanged(tmp_path, shape):
     assert np.array_equal(gp.read(view.write_bed(tmp_path / "a")).to_numpy(), expected)
 
 
-@pytest.mark.parametrize("value", [3, -9, 0.5, 258, np.inf])
+@pytest.mark.parametrize("value", [3, -9, -0.5, 258, np.inf])
 def test_an_array_with_another_value_is_refused_by_place(value):
     with pytest.raises(gp.InputError, match=r"counts\[1, 0\] is"):
         gp.Cohort.from_numpy(np.array([[0, 1], [value, 2]]))

@@ -12,13 +12,13 @@ def convert(
     *,
     out: Annotated[
         Path,
-        Parameter(help="The prefix of a PLINK fileset, or a .csv, .tsv or .parquet of counts."),
+        Parameter(help="A .bed (or its prefix), .pgen or .vcf.gz, or a .csv, .tsv or .parquet."),
     ],
     reading: Reading = Reading(),  # noqa: B008
     overwrite: Overwrite = False,
     threads: Threads = None,
 ) -> None:
-    """Write a cohort as a PLINK fileset, which later commands open at once, or as a table."""
+    """Write a cohort as a PLINK fileset, which later commands open at once, a VCF or a table."""
     from genoprofile.io.formats.export import targets, write_cohort
     from genoprofile.runtime.files import check_target
 

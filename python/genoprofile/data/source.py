@@ -71,9 +71,14 @@ class Source:
         """Some of the samples, in any order."""
         return PickedSource(self.rows.picked(samples), self, samples)
 
-    @cached_property
+    @property
     def cached(self) -> Source:
-        return _cache(self) if self.rows.is_streamed else self
+        return CachedSource(self._cache, self) if self.rows.is_streamed else self
+
+    @cached_property
+    def _cache(self) -> Store:
+        budget_memory()
+        return self.rows.cached()
 
     @cached_property
     def digest(self) -> str:
@@ -162,7 +167,7 @@ class CachedSource(Source):
         return self if origin is self.origin else origin.cached
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _cache, (self.origin,)
+        return getattr, (self.origin, "cached")
 
 
 @dataclass(frozen=True, eq=False)
@@ -192,11 +197,6 @@ def _open_records(path: Path, samples: int, variants: int) -> Store:
 
 def _from_records(records: bytes, samples: int, variants: int) -> Source:
     return Source(_core.genotypes.Source.from_records(records, samples, variants))
-
-
-def _cache(origin: Source) -> Source:
-    budget_memory()
-    return CachedSource(origin.rows.cached(), origin)
 
 
 def _copy(file: Source, digest: str) -> Source:

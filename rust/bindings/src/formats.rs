@@ -78,34 +78,6 @@ pub mod formats {
             self.add(calls.as_slice()?, core::Rows::push)
         }
 
-        /// `table` has a row for each sample, of which the first `lengths` entries count.
-        fn add_probabilities(
-            &mut self,
-            table: PyReadonlyArray2<'_, f32>,
-            lengths: PyReadonlyArray1<'_, i64>,
-            alleles: usize,
-            is_phased: bool,
-            threshold: f32,
-        ) -> PyResult<()> {
-            let (width, lengths) = (table.shape()[1].max(1), lengths.as_slice()?);
-            for alternate in 1..alleles {
-                let call = |(row, &length): (&[f32], &i64)| {
-                    let row = &row[..width.min(length as usize)];
-                    let copies = if is_phased && row.len() == 2 * alleles {
-                        let (one, two) = (row[alternate], row[alleles + alternate]);
-                        let (neither, both) = ((1.0 - one) * (1.0 - two), one * two);
-                        Some([neither, 1.0 - neither - both, both])
-                    } else {
-                        calls::copy_probabilities(row, alleles, alternate)
-                    };
-                    copies.map_or(calls::POLYPLOID, |p| calls::likeliest(p, Some(threshold)))
-                };
-                let rows = table.as_slice()?.chunks(width).zip(lengths);
-                self.add(&rows.map(call).collect::<Vec<_>>(), core::Rows::push)?;
-            }
-            Ok(())
-        }
-
         /// One variant after another.
         fn add_dosages(&mut self, dosages: PyReadonlyArray1<'_, f32>) -> PyResult<()> {
             self.add(dosages.as_slice()?, |rows, row| rows.push_dosages(row, None))

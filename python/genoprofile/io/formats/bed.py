@@ -1,16 +1,23 @@
-"""Writes a cohort as a PLINK fileset."""
+"""Writes a cohort as a PLINK 1 fileset."""
 
-from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+import numpy as np
 import polars as pl
 
-from genoprofile.errors import InputError, examples
-from genoprofile.runtime.files import PathLike, replacing
+from genoprofile.data import Cohort, Genotypes
+from genoprofile.errors import warn
+from genoprofile.io.formats.filesets import (
+    Writers,
+    pedigree,
+    plink_outcome_table,
+    text_writer,
+    write_together,
+)
+from genoprofile.runtime.files import PathLike
 
-if TYPE_CHECKING:
-    from genoprofile.data.cohort import Cohort
+# The calls from which the cost of rounding is estimated.
+SURVEYED_CALLS = 1 << 21
 
 
 def bed_paths(prefix: PathLike) -> list[Path]:
@@ -18,35 +25,47 @@ def bed_paths(prefix: PathLike) -> list[Path]:
 
 
 def write_bed(cohort: Cohort, prefix: PathLike, *, overwrite: bool, threads: int | None) -> Path:
-    sexes = {"male": 1, "female": 2}
-    fam = cohort.samples.select(
-        pl.col("family_id").fill_null("0"),
-        "sample_id",
-        father=0,
-        mother=0,
-        sex=pl.col("sex").cast(pl.String).replace_strict(sexes, default=0),
-        outcome=(pl.col("outcome").cast(pl.Int8) + 1).fill_null(-9),
-    )
-    bim = cohort.variants.select(
+    return write_together(bed_writers(cohort, prefix, threads), cohort, overwrite=overwrite)[0]
+
+
+def bed_writers(cohort: Cohort, prefix: PathLike, threads: int | None) -> Writers:
+    has_map = "centimorgans" in cohort.variants
+    sites = cohort.variants.select(
         pl.col("chrom").fill_null("0"),
         "variant_id",
-        pl.lit(0).alias("centimorgans"),
+        (pl.col("centimorgans").fill_null(0) if has_map else pl.lit(0)).alias("centimorgans"),
         pl.col("pos").fill_null(0),
         pl.col("effect_allele", "other_allele").fill_null("0"),
     )
-    for column in [*fam.select(pl.col(pl.String)), *bim.select(pl.col(pl.String))]:
-        if len(spaced := column.filter(column.str.contains(r"\s|^$"))):
-            raise InputError(
-                f"PLINK files cannot hold a {column.name} that is empty or has spaces: "
-                f"{examples(spaced)}. Rename them first."
+    bed, bim, fam = bed_paths(prefix)
+
+    def write_calls(path: Path) -> None:
+        cohort.genotypes.write_rows(path, threads)
+        if cohort.genotypes.has_dosages and (loss := _rounding_loss(cohort.genotypes, threads)):
+            warn(
+                f"{bed} holds only the likeliest calls: the dosages are lost, {loss}. A .pgen or a "
+                ".vcf.gz keeps them."
             )
-    paths = bed_paths(prefix)
-    with ExitStack() as stack:
-        bed_file, bim_file, fam_file = (
-            stack.enter_context(replacing(path, overwrite=overwrite, inputs=cohort.inputs))
-            for path in paths
-        )
-        cohort.genotypes.write_rows(bed_file, threads)
-        for table, path in (bim, bim_file), (fam, fam_file):
-            table.write_csv(path, separator="\t", include_header=False, quote_style="never")
-    return paths[0]
+
+    return {
+        bed: write_calls,
+        bim: text_writer(sites, has_header=False),
+        fam: text_writer(pedigree(cohort), has_header=False),
+        **plink_outcome_table(str(bed).removesuffix(".bed"), cohort),
+    }
+
+
+def _rounding_loss(genotypes: Genotypes, threads: int | None) -> str | None:
+    """None if every dosage is whole, as in a BGEN of hard calls."""
+    people, variants = genotypes.shape
+    step = max(1, people * variants // SURVEYED_CALLS)
+    # Unless the first of these interleaved parts shows a loss, the others are searched too.
+    for first in range(min(step, variants)):
+        part = genotypes.take_variants(np.arange(first, variants, step))
+        moves = np.abs(part.to_dosages(threads) - part.to_numpy(threads))
+        if len(moved := moves[moves > 0]):
+            share = len(moved) / moves.size
+            return (
+                f"of which about {100 * share:.2g}% move, by {moved.mean():.2g} copies on average"
+            )
+    return None

@@ -85,9 +85,9 @@ def read_file(path: Path, options: FileOptions) -> tuple[Contents, list[Path]]:
     if name.endswith(_VCF):
         return read_vcf(path, threshold, threads)
     if name.endswith(".pgen"):
-        return read_pgen(path, 0.1 if threshold is None else threshold)
+        return read_pgen(path, threshold, threads)
     if name.endswith(".bgen"):
-        return read_bgen(path, 0.1 if threshold is None else threshold)
+        return read_bgen(path, threshold, threads, options.sample_file)
     if name.endswith((".ped", ".tped", ".gen", ".bed.gz")):
         raise InputError(f"{path}: this format is not read. Convert it with plink --make-bed.")
     table = read_table(path)
