@@ -7,3 +7,6 @@ from genoprofile.runtime import Task
 def sketches(
     task: Task, panel: View, frequencies: list[float], ids: list[str], salt: int
 ) -> NDArray[np.uint64]: ...
+def nearest(
+    task: Task, queries: NDArray[np.uint64], stored: NDArray[np.uint64], are_own: bool
+) -> NDArray[np.uint32]: ...

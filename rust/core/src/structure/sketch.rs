@@ -1,8 +1,7 @@
-//! Salted hashes of IDs with genotypes, which tell whether a model has seen a person before.
+//! Salted sketches of genotypes, which tell whether a model has seen a person before.
 //!
-//! A sketch holds the signs of random sums over a panel of variants, masked by a hash of the ID.
-//! Two sketches are close only if the IDs are equal and the genotypes are nearly so, which
-//! survives missing calls and absent variants.
+//! A sketch holds the signs of random sums over a panel of variants. Two are close only if the
+//! genotypes are nearly equal, which survives missing calls and absent variants.
 
 use std::hash::Hasher;
 
@@ -67,4 +66,30 @@ pub fn sketch(
         }
     });
     Ok(sketches.collect())
+}
+
+/// Two sketches of one person, under different salts.
+pub type Signs = [u64; 2 * BITS / 64];
+
+/// For each query, the fewest bits in which it differs from any of `stored`.
+/// With `are_own`, the queries are the first of `stored`, and none is compared with itself.
+pub fn nearest(queries: &[Signs], stored: &[Signs], are_own: bool, job: &Job) -> Result<Vec<u32>> {
+    require!(!are_own || queries.len() <= stored.len(), "the queries must be among the stored");
+    job.expect(queries.len());
+    let distances = queries.par_iter().enumerate().map(|(place, query)| {
+        let (before, after) =
+            if are_own { (&stored[..place], &stored[place + 1..]) } else { (stored, &[][..]) };
+        let fewest = vectorized!(_ => fewest_bits(query, before).min(fewest_bits(query, after)));
+        job.advance(1).map(|()| fewest)
+    });
+    distances.collect()
+}
+
+#[inline(always)]
+fn fewest_bits(query: &Signs, stored: &[Signs]) -> u32 {
+    let mut fewest = 2 * BITS as u32;
+    for other in stored {
+        fewest = fewest.min(query.iter().zip(other).map(|(a, b)| (a ^ b).count_ones()).sum());
+    }
+    fewest
 }
