@@ -3,7 +3,6 @@
 import gzip
 
 import numpy as np
-import polars as pl
 import pytest
 from scipy.stats import norm
 

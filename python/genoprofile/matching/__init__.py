@@ -61,7 +61,9 @@ def matched(
     else:
         genotypes = sites.own_counts(cohort, index, swapped, own_counts, threads)
     status, shares, causes = pairing.status, shares_of(weights, count), tuple(pairing.causes)
-    found = Match(index, swapped, genotypes, status[:count], shares, wanted, cohort.variants, causes)
+    found = Match(
+        index, swapped, genotypes, status[:count], shares, wanted, cohort.variants, causes
+    )
     if guides is None:
         return found, None
     index, swapped, shares = rows[count:], swaps[count:], shares_of(None, len(guides))

@@ -33,7 +33,9 @@ def reference_bases(path: Path, places: pl.DataFrame, autosomes: int) -> pl.Seri
             if not 0 < pos <= size - length + 1:
                 return None
             spots = (divmod(at, per_line) for at in range(pos - 1, pos - 1 + length))
-            return bytes(text[start + line * line_bytes + at] for line, at in spots).decode().upper()
+            return (
+                bytes(text[start + line * line_bytes + at] for line, at in spots).decode().upper()
+            )
 
         rows = places.select("chrom", "pos", "length").iter_rows()
         return pl.Series([bases(*row) for row in rows], dtype=pl.String)

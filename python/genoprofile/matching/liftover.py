@@ -67,4 +67,6 @@ class Chain:
             return None, None, False
         contig, position, strand = places[0]
         # On the other strand an indel is anchored by another base, which only the genome shows.
-        return (None, None, False) if is_indel and strand == "-" else (contig, position, strand == "-")
+        return (
+            (None, None, False) if is_indel and strand == "-" else (contig, position, strand == "-")
+        )

@@ -48,7 +48,10 @@ def _relations(cohort: Cohort, index: NDArray[np.int64], swapped: Flags) -> pl.D
     wanted = pl.when(is_swapped).then(OTHER).otherwise(EFFECT)
     indels = keys.is_indel(EFFECT, OTHER), keys.is_indel(first, second)
     has_indel = indels[0] | indels[1]
-    is_same, is_reverse = (EFFECT == first) & (OTHER == second), (EFFECT == second) & (OTHER == first)
+    is_same, is_reverse = (
+        (first == EFFECT) & (second == OTHER),
+        (second == EFFECT) & (first == OTHER),
+    )
     is_copy = (is_same | (is_reverse & ~has_indel)).fill_null(False)
     # Among SNPs the shared allele is REF, whichever a file counts. Indels must show it by its role.
     is_alt = (

@@ -12,14 +12,15 @@ from genoprofile.data import Cohort, Genotypes
 from genoprofile.data.columns import VARIANT_COLUMNS
 from genoprofile.data.covariates import CovariateCoding
 from genoprofile.data.preparation import Preparation
+from genoprofile.matching.sites import neighbours
 from genoprofile.models.calibration import BaselineHazard, Calibration
 from genoprofile.models.linear import LinearScorer, additive
 from genoprofile.models.model import Chart, Model
+from genoprofile.models.panel import Panel
 from genoprofile.models.roster import Roster
 from genoprofile.models.scorer import Scorer
 from genoprofile.outcomes import Outcome, Survival
 from genoprofile.stats.arrays import Floats, floats
-from genoprofile.structure.projection import Projection
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +94,7 @@ def enveloped(
 ) -> Model:
     """With no `outcome`, the cohort was only a reference for LD and frequencies, and has no roster.
 
-    `roster=False` saves time for a model that only scores its own cohort's other folds.
+    `roster=False` leaves out the roster and the panel, for a model that scores only its own cohort.
     """
     genotypes, columns = cohort.genotypes.take_variants(fitted.variants), dict(fitted.columns)
     if (frequency := columns.pop("frequency", None)) is None:
@@ -118,7 +119,8 @@ def enveloped(
         calibration = Calibration(outcome.kind, cohort.outcome_name, len(outcome), share, baseline)
         left_out = f"; {unknown:,} with an unknown outcome were left out" if unknown else ""
         notes.append(f"Fitted to {outcome.describe()}{left_out}.")
-    loadings = None if coding.terms.is_empty() else recipe.loadings
+    as_fitted = np.zeros(len(variants), dtype=bool)
+    as_fitted[neighbours(cohort, fitted.variants)["place"]] = True
     return Model(
         method=method,
         variants=variants,
@@ -129,8 +131,8 @@ def enveloped(
         charts=tuple(fitted.charts),
         notes=(*notes, *recipe.notes, *coding.notes, *fitted.notes),
         roster=Roster.of(cohort, threads) if roster and outcome is not None else None,
-        projection=None if loadings is None else Projection(loadings),
         inputs=cohort.inputs,
         calibration=calibration,
-        added_covariates=recipe.added_covariates,
+        panel=Panel.of(cohort, threads) if roster else None,
+        as_fitted=as_fitted if as_fitted.any() else None,
     )

@@ -27,9 +27,7 @@ def projected(
     cohort: Cohort, projection: Projection, min_coverage: float, threads: int | None
 ) -> Cohort:
     """The cohort with the model's components. The one that they came from has them already."""
-    loadings = cohort.preparation and cohort.preparation.loadings
-    is_source = isinstance(loadings, pl.DataFrame) and loadings.equals(projection.table)
-    if is_source and all(name in cohort.samples for name in covariate_names(projection)):
+    if cohort.preparation and cohort.preparation.made(projection.table):
         return cohort
     try:
         scores = projection.project(cohort, min_coverage=min_coverage, threads=threads)

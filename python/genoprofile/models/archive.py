@@ -9,11 +9,14 @@ import polars as pl
 
 from genoprofile import _core
 from genoprofile.errors import InputError
+from genoprofile.models.inflation import unpacked_bytes
 from genoprofile.models.migration import from_format_1
 from genoprofile.models.scorer import Record, expect
 
 FORMAT = 2
 MANIFEST = "manifest.json"
+MOST_INFLATION, SPARE_BYTES = 100, 128 << 20
+TOO_LARGE = "it unpacks to far more than any model does"
 
 
 class NewerFormatError(InputError):
@@ -46,7 +49,7 @@ def read_archive(file: IO[bytes]) -> Record:
     size = file.seek(0, 2)
     with zipfile.ZipFile(file) as archive:
         unpacked = sum(member.file_size for member in archive.infolist())
-        expect(unpacked <= 100 * size, "it unpacks to far more than any model does")
+        expect(unpacked <= MOST_INFLATION * size, TOO_LARGE)
         manifest = json.loads(archive.read(MANIFEST))
         if manifest["format"] > FORMAT:
             raise NewerFormatError(
@@ -55,8 +58,21 @@ def read_archive(file: IO[bytes]) -> Record:
             )
         expect(manifest["format"] in (1, FORMAT), f"unknown format {manifest['format']!r}")
 
+        room = SPARE_BYTES + MOST_INFLATION * size
+
+        def table(member: str) -> pl.DataFrame:
+            nonlocal room
+            room -= unpacked_bytes(parquet := archive.read(member))
+            expect(room >= 0, TOO_LARGE)
+            frame = pl.read_parquet(parquet)
+            # One long text may stand in every row, and takes room once it is worked on.
+            texts = frame.select(pl.col(pl.String).str.len_bytes().cast(pl.Int64).sum())
+            room -= sum(map(sum, texts.rows()))
+            expect(room >= 0, TOO_LARGE)
+            return frame
+
         def fetch(node: dict[str, Any]) -> Record:
-            tables = {n: pl.read_parquet(archive.read(at)) for n, at in node["tables"].items()}
+            tables = {name: table(at) for name, at in node["tables"].items()}
             parts = {name: fetch(part) for name, part in node["parts"].items()}
             return Record(node["kind"], dict(node["values"]), tables, parts)
 

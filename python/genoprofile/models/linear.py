@@ -7,13 +7,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from genoprofile import _core
 from genoprofile.data import Genotypes
 from genoprofile.data.genotypes import ABSENT
 from genoprofile.data.inheritance import CODINGS
 from genoprofile.errors import warn
 from genoprofile.models.scorer import Record, Scorer, Scores, expect
-from genoprofile.runtime import Task
+from genoprofile.models.sums import Sum, missing_shares, summed
 from genoprofile.runtime.display import counted
 from genoprofile.stats.arrays import Floats
 from genoprofile.stats.regression import weighted_sum
@@ -57,10 +56,21 @@ class LinearScorer(Scorer):
     def is_predictor(self) -> bool:
         return not self.is_plain_sum
 
-    def score(self, genotypes: Genotypes, design: NDArray[np.float64], threads: int) -> Scores:
-        self._warn_of_unfilled(genotypes, threads)
-        contributions = np.ascontiguousarray(self.contributions)
-        genetic = _core.scoring.score(Task("Scoring", threads), genotypes.view, contributions)
+    @property
+    def weights(self) -> Floats:
+        """Of each copy of the effect allele."""
+        return (self.contributions[:, 2] - self.contributions[:, 0]) / 2
+
+    @property
+    def dominance(self) -> Floats:
+        """What a heterozygote adds beyond the middle of the two homozygotes."""
+        return self.contributions[:, 1] - self.contributions[:, 0] - self.weights
+
+    def score(self, genotypes: Genotypes, design: Floats, threads: int) -> Scores:
+        return self.completed(summed([Sum(genotypes, self.contributions)], threads)[0], design)
+
+    def completed(self, genetic: Floats, design: Floats) -> Scores:
+        """The scores, once the variants' contributions have been summed."""
         score = self.intercept + genetic + weighted_sum(design, self.covariate_weights)
         return Scores(score, genetic_score=genetic)
 
@@ -71,19 +81,16 @@ class LinearScorer(Scorer):
         contributions[rows, 3] = expected_amounts(contributions[rows], frequencies[is_known])
         return replace(self, contributions=contributions, unfilled=self.unfilled[~is_known])
 
-    def _warn_of_unfilled(self, genotypes: Genotypes, threads: int) -> None:
+    def warn_of_unfilled(self, genotypes: Genotypes, shares: Floats, threads: int) -> None:
         """Absent variants are left to the report of coverage."""
         rows = self.unfilled[genotypes.variant_index[self.unfilled] != ABSENT]
         if not len(rows):
             return
-        missing = genotypes.take_variants(rows).counts(threads)[:, 3]
+        missing = genotypes.shape[0] - genotypes.moments(threads).called[rows]
         if not missing.any():
             return
-        rows, weights = rows[missing > 0], np.ptp(self.contributions[:, :3], axis=1)
-        at_stake = np.zeros((len(rows), len(CALLS)))
-        at_stake[:, 3] = weights[rows] / (weights.sum() or 1)
-        view = genotypes.take_variants(rows).view
-        lost = _core.scoring.score(Task("Weighing missing calls", threads), view, at_stake)
+        rows = rows[missing > 0]
+        lost = missing_shares(genotypes.take_variants(rows), shares[rows], threads)
         warn(
             f"No allele frequency is known to fill {counted(int(missing.sum()), 'missing call')} "
             f"of {counted(int((lost > 0).sum()), 'sample')}, on up to {lost.max():.1%} of one "

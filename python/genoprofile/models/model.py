@@ -1,24 +1,26 @@
 """The envelope that every fitted model shares."""
 
 from dataclasses import asdict, dataclass, replace
-from io import BytesIO
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
+import numpy as np
 import polars as pl
 
 from genoprofile.data import Cohort
 from genoprofile.data.columns import VARIANT_COLUMNS
-from genoprofile.errors import InputError
-from genoprofile.matching import MIN_COVERAGE, Match, match
-from genoprofile.models.archive import NewerFormatError, read_archive, write_archive
+from genoprofile.matching import MIN_COVERAGE, Match
+from genoprofile.matching.liftover import Chain
+from genoprofile.models import saving
 from genoprofile.models.contents import Chart as Chart, ModelContents
+from genoprofile.models.export import write_score
 from genoprofile.models.linear import LinearScorer
-from genoprofile.models.prediction import Prediction, coded_covariates, predicted
-from genoprofile.runtime import checks, thread_count
+from genoprofile.models.located import locate
+from genoprofile.models.prediction import Options, Prediction, completed, predicted, with_covariates
+from genoprofile.models.reference import Reference
+from genoprofile.runtime import checks, serial_blas, thread_count
 from genoprofile.runtime.display import Summarized, counted
-from genoprofile.runtime.files import PathLike, check_target, replacing
-from genoprofile.runtime.forks import refuse_fork
+from genoprofile.runtime.files import PathLike
 from genoprofile.stats.arrays import Floats
 
 if TYPE_CHECKING:
@@ -27,7 +29,13 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model(ModelContents, Summarized):
-    """Scores people. Its method's own results, such as `curve` or `sets`, are attributes too."""
+    """Scores people. Its method's own results, such as `curve` or `sets`, are attributes too.
+
+    Example:
+        >>> cohort = gp.simulate.liability(gp.simulate.genotypes(samples=200, variants=20)).cohort
+        >>> gp.PenalizedRegression().fit(cohort).outcome_kind
+        'binary'
+    """
 
     def __getattr__(self, name: str) -> Any:
         details = self.__dict__.get("details", {})
@@ -41,18 +49,6 @@ class Model(ModelContents, Summarized):
     def __reduce__(self) -> tuple[Any, ...]:
         return Model.from_bytes, (self.to_bytes(),)
 
-    def match(self, cohort: Cohort, *, threads: int | None = None) -> Match:
-        """How the model's variants are found in a cohort, and how much of the model that covers."""
-        refuse_fork()
-        guides = self.roster.panel if self.roster else None
-        return match(self.variants, cohort, weights=self.influence, guides=guides, threads=threads)
-
-    def design(
-        self, cohort: Cohort, *, min_coverage: float = MIN_COVERAGE, threads: int | None = None
-    ) -> Floats:
-        """The cohort's covariates, principal components included, coded as in training."""
-        return coded_covariates(self, cohort, min_coverage, threads)
-
     def predict(
         self,
         cohort: Cohort,
@@ -61,39 +57,70 @@ class Model(ModelContents, Summarized):
         genetic_only: bool = False,
         prevalence: float | None = None,
         horizon: float | None = None,
+        genome: PathLike | None = None,
         threads: int | None = None,
     ) -> pl.DataFrame:
-        """Each person's `score` (higher means case) and `probability`, in the cohort's order."""
+        """Scores each person, the same alone as in a batch.
+
+        Args:
+            cohort: The people, with any order, strand or naming of the variants.
+            min_coverage: A cohort that has less of the model is refused, and a person who has
+                calls at less of it gets no probability or percentile.
+            genetic_only: Hold the covariates, ancestry included, at their training means.
+            prevalence: The share of cases among such people; by default, `case_share`.
+            horizon: For survival, the time by which `probability` is the risk of the event.
+            genome: An indexed FASTA file, which gives REF at sites that a VCF leaves out.
+            threads: Threads to use; by default, all available cores.
+
+        Returns:
+            In the cohort's order: the IDs, `score`, `probability`, `coverage` and `flags`. Sums
+            add `genetic_score`, a reference `z_score` and `percentile`, and probabilities of being
+            a case the `assumed_prevalence`.
+
+        Example:
+            >>> weights = pl.DataFrame({"rsID": ["rs1"], "effect_allele": ["A"], "beta": [0.5]})
+            >>> people = gp.Cohort.from_frame({"id": ["a", "b"], "rs1": ["AA", "AG"]})
+            >>> gp.read_score(weights).predict(people)["score", "coverage", "flags"].rows()
+            [(1.0, 1.0, ''), (0.5, 1.0, '')]
+        """
         return self.prediction(
             cohort,
             min_coverage=min_coverage,
             genetic_only=genetic_only,
             prevalence=prevalence,
             horizon=horizon,
+            genome=genome,
             threads=threads,
         ).table
 
-    def prediction(
-        self,
-        cohort: Cohort,
-        *,
-        min_coverage: float = MIN_COVERAGE,
-        genetic_only: bool = False,
-        prevalence: float | None = None,
-        horizon: float | None = None,
-        threads: int | None = None,
-    ) -> Prediction:
+    def prediction(self, cohort: Cohort, **options: Any) -> Prediction:
         """`predict`'s table, with the match and the covariates that lay behind it."""
-        checks.number("min_coverage", min_coverage, 0, 1)
-        return predicted(
-            self,
-            cohort,
-            self.match(cohort, threads=threads),
-            min_coverage=min_coverage,
-            genetic_only=genetic_only,
-            prevalence=prevalence,
-            horizon=horizon,
-            threads=thread_count(threads),
+        return predicted([self], cohort, Options(**options))[0]
+
+    def match(
+        self, cohort: Cohort, *, genome: PathLike | None = None, threads: int | None = None
+    ) -> Match:
+        """Finds the model's variants in a cohort, as `predict` does.
+
+        Returns:
+            The `coverage`, a `summary` by status, and a `table` with a row for each variant.
+
+        Example:
+            >>> weights = pl.DataFrame({"rsID": ["rs1", "rs2"], "A1": "A", "beta": [3.0, 1.0]})
+            >>> people = gp.Cohort.from_frame({"id": ["a", "b"], "rs1": ["AA", "AG"]})
+            >>> gp.read_score(weights).match(people).summary.rows()
+            [('matched', 1, 0.75), ('absent', 1, 0.25)]
+        """
+        cohort = completed(cohort, [self], Options(genome=genome, threads=threads))
+        return next(locate([self], cohort, thread_count(threads))).match.without_uncalled(threads)
+
+    def design(
+        self, cohort: Cohort, *, min_coverage: float = MIN_COVERAGE, threads: int | None = None
+    ) -> Floats:
+        """The cohort's covariates, principal components included, coded as in training."""
+        options = Options(min_coverage=min_coverage, threads=threads)
+        return self.coding.design(
+            with_covariates(self, completed(cohort, [self], options), options)
         )
 
     def covariate_score(
@@ -102,18 +129,84 @@ class Model(ModelContents, Summarized):
         """The baseline to beat: a model of the covariates alone, fitted in training."""
         return self.coding.score(self.design(cohort, min_coverage=min_coverage, threads=threads))
 
+    @serial_blas()
+    def with_reference(
+        self, panel: Cohort, *, min_coverage: float = MIN_COVERAGE, threads: int | None = None
+    ) -> Self:
+        """Lets `predict` place each genetic score among those of people of like ancestry.
+
+        Args:
+            panel: Any cohort that stands for the population; it needs no outcome or covariates.
+            min_coverage: Refuse a panel that has less than this share of the model.
+            threads: Threads to use; by default, all available cores.
+
+        Returns:
+            A model whose `predict` adds `z_score` and `percentile`, and whose file keeps them.
+
+        Example:
+            >>> cohort = gp.simulate.liability(gp.simulate.genotypes(samples=400, variants=30)).cohort
+            >>> model = gp.ClumpThreshold().fit(cohort).with_reference(cohort)
+            >>> round(model.predict(cohort)["z_score"].std(), 2)
+            1.0
+        """
+        options = Options(min_coverage=min_coverage, genetic_only=True, threads=threads)
+        model = replace(self, reference=None).with_frequencies(panel, threads=threads)
+        found = predicted([model], panel, options)[0]
+        is_whole = (found.table["coverage"] >= min_coverage - 1e-9).to_numpy()
+        linear = model.scorer if isinstance(model.scorer, LinearScorer) else None
+        people = np.flatnonzero(is_whole)
+        reference = Reference.of(
+            completed(panel, [model], options).take_samples(people),
+            replace(found.match, genotypes=found.match.genotypes.take_samples(people)),
+            found.table["genetic_score" if linear else "score"].to_numpy()[people],
+            linear.weights if linear else None,
+            thread_count(threads),
+        )
+        return replace(model, reference=reference, inputs=(*self.inputs, *panel.inputs))
+
     def with_frequencies(self, cohort: Cohort, *, threads: int | None = None) -> Self:
         """Takes from a cohort the allele frequencies that a published score lacks.
 
-        A missing call then adds the cohort's mean, and no longer counts as no copy.
+        Returns:
+            A model to which a missing call adds the cohort's mean, in place of no copy.
+
+        Example:
+            >>> weights = pl.DataFrame({"rsID": ["rs1"], "effect_allele": ["A"], "beta": [0.5]})
+            >>> people = gp.Cohort.from_frame({"id": ["a", "b"], "rs1": ["AA", "AG"]})
+            >>> gp.read_score(weights).with_frequencies(people).variants["frequency"].to_list()
+            [0.75]
         """
         if not isinstance(self.scorer, LinearScorer) or not len(rows := self.scorer.unfilled):
             return self
         genotypes = self.match(cohort, threads=threads).genotypes.take_variants(rows)
-        found = genotypes.moments(threads).means / 2
-        frequency = self.variants["frequency"].clone().scatter(rows, found).fill_nan(None)
-        variants = self.variants.with_columns(frequency)
-        return replace(self, variants=variants, scorer=self.scorer.filled(found))
+        return self.filled(genotypes.moments(threads).frequencies)
+
+    def lifted(self, chain: PathLike) -> Self:
+        """Moves the model to another genome build.
+
+        Args:
+            chain: A UCSC chain file from the model's build to the cohort's, plain or gzipped.
+
+        Returns:
+            A model with the new positions. A variant that has none can still match by its ID.
+
+        Example:
+            >>> _ = open("a.chain", "w").write("chain 1 chr1 99 + 0 99 chr1 120 + 21 120 1\\n99\\n\\n")
+            >>> weights = pl.DataFrame({"chr": ["1"], "pos": [50], "A1": ["A"], "beta": [0.5]})
+            >>> gp.read_score(weights).lifted("a.chain").variants["pos"].to_list()
+            [71]
+        """
+        model = self.with_variant_tables(Chain.read(Path(chain)).lifted)
+        lost = model.variants["pos"].null_count() - self.variants["pos"].null_count()
+        note = f"Lifted by {Path(chain).name}, which gives no place to {counted(lost, 'variant')}."
+        details = {**self.details}
+        if "metadata" in details:
+            details["metadata"] = {
+                k: v for k, v in details["metadata"].items() if "_build" not in k
+            }
+        return replace(
+            model, notes=(*self.notes, note), details=details, inputs=(*self.inputs, Path(chain))
+        )
 
     def check_overlap(self, cohort: Cohort, *, threads: int | None = None) -> str | None:
         """Refuses a cohort that holds training people. Returns the reason, if it cannot tell."""
@@ -135,63 +228,84 @@ class Model(ModelContents, Summarized):
         options = {k: v for k, v in asdict(self.charts[chart]).items() if v is not False}
         return basic.lines(self.details[options.pop("table")], **options)
 
-    def save(self, path: PathLike, *, overwrite: bool = False) -> None:
-        saving = replacing(path, overwrite=overwrite, inputs=self.inputs)
-        with saving as partial, partial.open("wb") as file:
-            write_archive(self.to_record(), file)
+    def save(self, path: PathLike, *, overwrite: bool = False) -> saving.Saved:
+        """Writes the model, and beside it PATH.roster, which knows the training people.
 
-    def write_score(self, path: PathLike, *, overwrite: bool = False) -> None:
-        """Writes a linear model's weights as a PGS Catalog file, which `plink2 --score` applies."""
-        from genoprofile.models.catalog import write_score
+        The roster is for its owner alone. So is the model, with a warning that says why, if it can
+        identify people too.
 
-        check_target(Path(path), overwrite=overwrite, inputs=self.inputs)
-        write_score(self, path, overwrite=overwrite)
+        Returns:
+            What was written, and what must not be passed on.
+
+        Example:
+            >>> weights = pl.DataFrame({"rsID": ["rs1"], "effect_allele": ["A"], "beta": [0.5]})
+            >>> gp.read_score(weights).save("score.model")
+            Wrote score.model
+        """
+        return saving.save(self, Path(path), overwrite)
+
+    def write_score(
+        self, path: PathLike, *, build: str | None = None, overwrite: bool = False
+    ) -> None:
+        """Writes a linear model's weights as a PGS Catalog file, which `plink2 --score` applies.
+
+        Args:
+            path: The file; gzipped if the name ends in .gz.
+            build: The genome build, such as "GRCh38", for the header.
+            overwrite: Replace an earlier result. An input is never replaced.
+
+        Example:
+            >>> weights = pl.DataFrame({"rsID": ["rs1"], "effect_allele": ["A"], "beta": [0.5]})
+            >>> gp.read_score(weights).write_score("weights.txt")
+            >>> open("weights.txt").readlines()[-1].split()
+            ['rs1', 'A', '0.5']
+        """
+        write_score(self, path, overwrite=overwrite, build=build)
 
     def to_bytes(self) -> bytes:
-        file = BytesIO()
-        write_archive(self.to_record(), file)
-        return file.getvalue()
+        """The whole model, roster included, as workers get it. To pass it on, use `save`."""
+        return saving.to_bytes(self.to_record())
 
     @classmethod
     def from_bytes(cls, saved: bytes) -> Self:
-        return cls._read(BytesIO(saved), "This")
-
-    @classmethod
-    def _read(cls, file: IO[bytes], name: str) -> Self:
-        refuse_fork()
-        try:
-            return cls.from_record(read_archive(file))
-        except NewerFormatError as error:
-            raise InputError(f"{name} is from a newer genoprofile: {error}") from None
-        # Damage can surface as any error of zipfile, json or Polars.
-        except (Exception, pl.exceptions.PanicException) as error:
-            raise InputError(
-                f"{name} is not a genoprofile model, or is damaged "
-                f"({type(error).__name__}: {error})."
-            ) from error
+        return saving.from_bytes(saved, "This", cls.from_record)
 
     def _summary(self) -> list[str]:
         covariates = ", ".join(dict.fromkeys(self.coding.used["covariate"]))
-        assumption = (
-            f"Its probabilities assume that {100 * (self.case_share or 0):.3g}% of people are "
-            "cases. For another population, pass prevalence= (--prevalence) to predict."
-        )
-        return [
+        lines = [
             f"{self.method} model of {counted(len(self.variants), 'variant')}"
             + (f", with covariates {covariates}" if covariates else ""),
             *self.notes,
-            *([assumption] if self.case_share and self.scorer.is_predictor else []),
+        ]
+        if self.case_share and self.scorer.is_predictor:
+            lines.append(
+                f"Its probabilities assume that {100 * self.case_share:.3g}% of people are cases. "
+                "For another population, pass prevalence= (--prevalence) to predict."
+            )
+        if self.reference:
+            lines.append(self.reference.describe())
+        return [
+            *lines,
             "For how well it predicts, use genoprofile.cross_validate or genoprofile.evaluate.",
         ]
 
     def _preview(self) -> pl.DataFrame:
-        return self.variants.drop(VARIANT_COLUMNS[1:3], "other_allele")
+        hidden = *VARIANT_COLUMNS[1:3], "other_allele", "ref_allele"
+        return self.variants.drop(hidden, strict=False)
 
 
 def load(path: PathLike) -> Model:
-    """Opens a file that `Model.save` wrote."""
-    try:
-        with Path(path).open("rb") as file:
-            return Model._read(file, str(path))
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from error
+    """Opens a file that `Model.save` wrote, with the roster beside it if that is there.
+
+    Args:
+        path: The model's file, from this release or any earlier one.
+
+    Returns:
+        The model.
+
+    Example:
+        >>> weights = pl.DataFrame({"rsID": ["rs1"], "effect_allele": ["A"], "beta": [0.5]})
+        >>> gp.load(gp.read_score(weights).save("score.model").path).variants["weight"].to_list()
+        [0.5]
+    """
+    return saving.load(Path(path), Model)

@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import compress
 from pathlib import Path
 from typing import Any, Self
 
@@ -71,13 +73,15 @@ class WeightTable:
         return self
 
     def has(self, *names: str) -> bool:
-        return cells.find_column(self.table, names) is not None
+        return any(cells.name_key(name) in self._columns for name in names)
+
+    @cached_property
+    def _columns(self) -> dict[str, str]:
+        return {cells.name_key(column): column for column in reversed(self.table.columns)}
 
     def named(self, *names: str) -> pl.Series:
         """The first column of these names that holds anything; all null if there is none."""
-        present = set(map(cells.name_key, self.table.columns))
-        for name in (name for name in names if cells.name_key(name) in present):
-            found = cells.find_column(self.table, [name]) or name
+        for found in filter(None, (self._columns.get(cells.name_key(name)) for name in names)):
             column = self.table[cells.named_column(self.table, found, self.origin)]
             if _text(column.head(20)).count() or _text(column).count():
                 return column
@@ -97,6 +101,8 @@ class WeightTable:
         """Refuses a cell that is neither missing nor a number in this range."""
         if not column.count():
             return column.cast(pl.Float64)
+        if column.dtype == pl.Float64 and (low, high) == (-np.inf, np.inf):
+            return column.fill_nan(None) if np.isnan(column.sum()) else column
         values = cells.numbers(column)
         is_odd = ~values.is_between(low, high).fill_null(True)
         if values.null_count() > column.null_count():
@@ -143,8 +149,6 @@ class WeightTable:
         ids = self.text("variant_id")
         if self.has("hm_rsID"):
             ids = self.named_text("hm_rsID").fill_null(ids)
-        if self.has("locus_name") and self.metadata.get("variant_ids") == "locus_name":
-            ids = self.named_text("locus_name")
         # Harmonised positions stand alone, since the authors' own may be on another build.
         is_harmonised = self.has("hm_chr") and self.has("hm_pos")
         chrom = self.named_text("hm_chr") if is_harmonised else self.text("chrom")
@@ -192,8 +196,23 @@ class WeightTable:
         values = self.numbers(column, 0) if is_ratio else self.numbers(column)
         return Effect(values.log() if is_ratio else values, column.name, is_ratio)
 
+    def other_numbers(self) -> list[Effect]:
+        """The numeric columns of no known meaning, as in a table with a column for each score."""
+        if any(self.column(meaning).count() for meaning in ("p_value", "neg_log10_p", "se", "z")):
+            return []
+        named = {cells.name_key(name) for names in self.names.values() for name in names}
+        columns = [c for c in self.table if cells.name_key(c.name) not in named]
+        columns = [c for c in columns if not layouts.is_annotation(c.name)]
+        is_numeric = (c.dtype.is_numeric() or cells.numbers(c.head(20)).count() for c in columns)
+        return [Effect(self.numbers(c), c.name) for c in compress(columns, is_numeric)]
+
     def account_of(self, effect: Effect) -> str:
         """Says which columns were taken. Refuses a table that does not show whose the effect is."""
+        source = f"{'the logarithms of' if effect.is_ratio else 'from'} column {effect.column!r}"
+        return f"Effects are {source}{self._whose}."
+
+    @cached_property
+    def _whose(self) -> str:
         allele = self.column("effect_allele")
         if not self.is_allele_named and layouts.is_effect_allele_unclear(self.table, allele.name):
             raise InputError(
@@ -201,9 +220,7 @@ class WeightTable:
                 "SAIGE's is of Allele2, and METAL's of Allele1. Rename that column effect_allele, "
                 "or name it with columns={'effect_allele': ...} (--columns effect_allele=...)."
             )
-        source = f"{'the logarithms of ' if effect.is_ratio else ''}column {effect.column!r}"
-        whose = f", for the allele in {allele.name!r}" if allele.count() else ""
-        return f"Effects are {'' if effect.is_ratio else 'from '}{source}{whose}."
+        return f", for the allele in {allele.name!r}" if allele.count() else ""
 
 
 @dataclass(frozen=True, eq=False)

@@ -102,8 +102,12 @@ def is_effect_allele_unclear(table: pl.DataFrame, column: str) -> bool:
     return bool(has_both) and not find_column(table, _METAL)
 
 
-def is_known_name(column: str) -> bool:
-    return name_key(column) in _MEANINGS
+def is_annotation(column: str) -> bool:
+    """Whether a column of this name is sure to hold no weights."""
+    key = name_key(column)
+    return key in _MEANINGS or bool(
+        re.fullmatch(r"(hm|allelefrequency|unnamed|num|row).*|maf|cm|index", key)
+    )
 
 
 def read_file(path: Path) -> tuple[pl.DataFrame, pl.Series, dict[str, str]]:
