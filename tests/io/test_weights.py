@@ -27,7 +27,9 @@ LAYOUTS = {
         "effect_allele_frequency p_value rsid n",
         "{chrom} {pos} {ea} {oa} {b} {se} 0.3 {p} #NA 900",
     ),
-    "PLINK 1.9": ("CHR SNP BP A1 TEST NMISS OR STAT P", "{chrom} {id} {pos} {ea} ADD 900 {ratio} {z} {p}"),
+    "PLINK 1.9": (
+        "CHR SNP BP A1 TEST NMISS OR STAT P", "{chrom} {id} {pos} {ea} ADD 900 {ratio} {z} {p}",
+    ),
     "PLINK 2": (
         "#CHROM POS ID REF ALT A1 A1_FREQ TEST OBS_CT OR LOG(OR)_SE P",
         "{chrom} {pos} {id} {oa} {ea} {oa} 0.7 ADD 900 {back} {se} {p}",
@@ -37,8 +39,10 @@ LAYOUTS = {
         "{chrom} {pos} {id} {oa} {ea} 0.3 1 900 ADD {b} {se} {log_p} NA",
     ),
     "REGENIE --htp, binary": (
-        "Name Chr Pos Ref Alt Model Effect LCI_Effect UCI_Effect Pval AAF Num_Cases Num_Controls Info",
-        "{id} {chrom} {pos} {oa} {ea} ADD-WGR-FIRTH {ratio} {low_ratio} {high_ratio} {p} 0.3 300 600 MAC=5;INFO=1",
+        "Name Chr Pos Ref Alt Model Effect LCI_Effect UCI_Effect Pval AAF Num_Cases "
+        "Num_Controls Info",
+        "{id} {chrom} {pos} {oa} {ea} ADD-WGR-FIRTH {ratio} {low_ratio} {high_ratio} {p} "
+        "0.3 300 600 MAC=5;INFO=1",
     ),
     "REGENIE --htp, quantitative": (
         "Name Chr Pos Ref Alt Model Effect LCI_Effect UCI_Effect Pval AAF Num_Cases Num_Controls",
@@ -48,7 +52,9 @@ LAYOUTS = {
         "CHR POS MarkerID Allele1 Allele2 AF_Allele2 BETA SE p.value N_case N_ctrl",
         "{chrom} {pos} {id} {oa} {ea} 0.3 {b} {se} {p} 300 600",
     ),
-    "SAIGE, cut down": ("CHR POS Allele1 Allele2 BETA SE p.value", "{chrom} {pos} {oa} {ea} {b} {se} {p}"),
+    "SAIGE, cut down": (
+        "CHR POS Allele1 Allele2 BETA SE p.value", "{chrom} {pos} {oa} {ea} {b} {se} {p}",
+    ),
     "SAIGE, with the effect allele named": (
         "MarkerID Allele1 Allele2 AF_Allele2 BETA SE p.value effect_allele other_allele",
         "{id} {oa} {ea} 0.3 {b} {se} {p} {ea} {oa}",
@@ -67,7 +73,8 @@ LAYOUTS = {
     ),
     "RVTESTS, Wald": (
         "CHROM POS REF ALT N_INFORMATIVE Test Beta SE Pvalue",
-        "{chrom} {pos} {oa} {ea} 900 {chrom}:{pos} {b} {se} {p}\n{chrom} {pos} {oa} {ea} 900 age 2 1 0.04",
+        "{chrom} {pos} {oa} {ea} 900 {chrom}:{pos} {b} {se} {p}\n"
+        "{chrom} {pos} {oa} {ea} 900 age 2 1 0.04",
     ),
     "METAL": (
         "MarkerName Allele1 Allele2 Freq1 Effect StdErr P-value Direction",

@@ -81,10 +81,10 @@ def test_sex_that_the_recipe_added_need_not_be_given():
         cohort,
         samples=cohort.samples.with_columns(sex=pl.Series(["male", "female"] * 300)),
         covariates=("sex",),
-        preparation=Preparation(notes=("Sex was added.",), added_covariates=("sex",)),
+        preparation=Preparation(added_covariates=("sex",)),
     )
     model = fitted(sexed)
-    assert model.covariates == [] and "Sex was added." in model.notes
+    assert model.covariates == [] and "Adjusted for sex" in repr(model)
     held = model.predict(sexed, genetic_only=True)["score"]
     assert model.predict(cohort)["score"].equals(held)
     assert not model.predict(sexed)["score"].equals(held)

@@ -67,16 +67,17 @@ def test_saving_never_loses_a_file(model, tmp_path):
         model.save(path)
     assert path.read_text() == "earlier"
     model.save(path, overwrite=True)
-    assert list(tmp_path.iterdir()) == [path] and gp.load(path).method == "AUCRF"
+    assert sorted(tmp_path.iterdir()) == [path, tmp_path / "a.model.roster"]
+    assert gp.load(path).method == "AUCRF"
     with pytest.raises(gp.ResourceError, match="could not be written"):
         model.save(path / "inside.model")
 
 
 def test_a_newer_format_says_so(model):
     def newer(manifest):
-        return json.dumps(json.loads(manifest) | {"format": 2})
+        return json.dumps(json.loads(manifest) | {"format": 3})
 
-    with pytest.raises(gp.InputError, match=r"format 2.*Upgrade"):
+    with pytest.raises(gp.InputError, match=r"format 3.*Upgrade"):
         gp.Model.from_bytes(rewritten(model, "manifest.json", newer))
 
 
@@ -135,6 +136,34 @@ def test_damage_gives_an_error_or_the_same_scores(model, cohort):
             except gp.InputError:
                 refused += 1
     assert refused > 100
+
+
+@pytest.mark.parametrize("kind", ["rows", "text", "repeated text"])
+def test_a_table_that_inflates_is_refused(model, kind):
+    columns = {
+        "rows": pl.repeat(False, 20_000_000),
+        "text": pl.lit("A" * 150_000_000),
+        "repeated text": pl.repeat("A" * 100_000, 2000, dtype=pl.Categorical).cast(pl.String),
+    }
+    pl.select(columns[kind]).write_parquet(parquet := BytesIO(), statistics=False)
+    with pytest.raises(gp.InputError, match="unpacks to far more"):
+        gp.Model.from_bytes(rewritten(model, "variants.parquet", lambda _: parquet.getvalue()))
+
+
+def test_a_large_regular_score_is_not_taken_for_one_that_inflates():
+    weights = pl.select(chrom=pl.lit("1"), pos=pl.int_range(1, 100_001), A1=pl.lit("A"), beta=1.0)
+    assert len(gp.Model.from_bytes(gp.read_score(weights).to_bytes()).variants) == 100_000
+
+
+def test_a_score_is_never_saved_over_its_weights_nor_exported_over_its_model(tmp_path):
+    weights, text = tmp_path / "weights.txt", "rsID\teffect_allele\teffect_weight\nrs1\tA\t1\n"
+    weights.write_text(text)
+    with pytest.raises(gp.InputError, match="is an input"):
+        gp.read_score(weights).save(weights, overwrite=True)
+    saved = gp.read_score(weights).save(tmp_path / "a.model").path
+    with pytest.raises(gp.InputError, match="is an input"):
+        gp.load(saved).write_score(saved, overwrite=True)
+    assert weights.read_text() == text and len(gp.load(saved).variants) == 1
 
 
 def test_a_model_never_replaces_its_training_files(cohort, tmp_path):

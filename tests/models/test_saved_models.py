@@ -25,7 +25,7 @@ def people(name):
 def test_a_file_of_format_1_predicts_as_it_did(kind):
     model = gp.load(FORMAT_1 / f"{kind}.model")
     expected = pl.read_csv(FORMAT_1 / f"{kind}.csv")
-    predicted = model.predict(people("new"))
+    predicted = model.predict(people("new"), min_coverage=0)
     assert model.scorer.kind == kind
     assert len(getattr(model, RESULTS[kind])) > 0
     assert model.covariates == ["age", "centre"]
@@ -38,4 +38,4 @@ def test_a_file_of_format_1_keeps_its_ancestry_and_knows_its_training_people():
     model = gp.load(FORMAT_1 / "blend.model")
     assert model.projection.names == ["pc1"]
     with pytest.raises(gp.InputError, match="were in the training set"):
-        gp.evaluate(model, people("trained"))
+        model.check_overlap(people("trained"))

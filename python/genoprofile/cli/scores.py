@@ -22,11 +22,11 @@ class Opening:
     Parameters
     ----------
     columns
-        The columns of a file of weights, where their names do not show it: `beta=b,effect_allele=A2`.
+        Columns of weights whose names do not show their meaning: `beta=b,effect_allele=A2`.
     chain
         A chain file that lifts the model to the genome build of the genotypes.
     reference
-        The genotypes of a reference panel, for `z_score` and `percentile`. Repeat it for more files.
+        The genotypes of a reference panel, for `z_score` and `percentile`. It may be repeated.
     """
 
     columns: list[str] | None = None

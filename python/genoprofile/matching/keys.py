@@ -1,7 +1,5 @@
 """The one key of a variant: its place and its trimmed alleles, and the names that it goes by."""
 
-from os.path import commonprefix
-
 import polars as pl
 
 from genoprofile.data.columns import allele_names, chromosome_names
@@ -51,16 +49,22 @@ def _trimmed(table: pl.DataFrame) -> pl.DataFrame:
     trimmed = []
     for row, pos, effect, other in long.select("row", "pos", *ALLELES).iter_rows():
         most = min(len(effect), len(other)) - 1
-        end = min(most, len(commonprefix([effect[::-1], other[::-1]])))
-        start = min(most - end, len(commonprefix([effect, other])))
+        end = min(most, _shared(effect[::-1], other[::-1]))
+        start = min(most - end, _shared(effect, other))
         alleles = (allele[start : len(allele) - end] for allele in (effect, other))
         trimmed.append((row, pos and pos + start, *alleles))
     schema = long.select("row", "pos", *ALLELES).schema
     return table.update(pl.DataFrame(trimmed, schema, orient="row"), on="row")
 
 
+def _shared(first: str, second: str) -> int:
+    """How many bases they start with alike."""
+    differences = (at for at, (a, b) in enumerate(zip(first, second, strict=False)) if a != b)
+    return next(differences, min(len(first), len(second)))
+
+
 def is_effect_ref(variants: pl.DataFrame) -> pl.Series:
-    """Whether the effect allele is REF, where `ref_allele`, or else an ID such as 1:9:A:AT, says."""
+    """Whether the effect allele is REF, by `ref_allele` or else by an ID such as 1:9:A:AT."""
     if "ref_allele" in variants:
         ref = variants["ref_allele"]
     else:

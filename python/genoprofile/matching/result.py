@@ -84,7 +84,7 @@ class Match(Summarized):
         return self.present[column].gather(pl.Series(self.index).replace(ABSENT, None))
 
     def without_uncalled(self, threads: int | None) -> Self:
-        """Variants that failed in everyone cover nothing. The first few people clear most others."""
+        """Variants that failed in everyone cover nothing. A few people clear most of the rest."""
         rows, count = np.flatnonzero(self.index != ABSENT), self.genotypes.shape[0]
         if count < FEWEST_CALLS:
             return self

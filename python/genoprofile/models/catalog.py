@@ -44,7 +44,7 @@ def read_score(
         path: A file or a frame.
         columns: The columns whose names do not show their meaning, such as `{"beta": "asthma"}`.
         chain: A chain file that lifts the positions to the cohort's genome build.
-        reference: A cohort that gives the allele frequencies, for missing calls, that the file lacks.
+        reference: A cohort that gives the allele frequencies which the file lacks.
         threads: Threads to use; by default, all available cores.
 
     Returns:
@@ -214,7 +214,7 @@ def _codings(file: WeightTable) -> Floats | None:
 
 
 def _on_log_scale(file: WeightTable, effect: Effect) -> tuple[Effect, list[str]]:
-    """A header may call the weights odds ratios. Some that do have their logarithms all the same."""
+    """A header may call the weights odds ratios. Some such files hold their logarithms."""
     if effect.is_ratio or name_key(file.metadata.get("weight_type", "")) not in _RATIOS:
         return effect, []
     values = effect.values

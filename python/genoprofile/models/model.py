@@ -144,7 +144,8 @@ class Model(ModelContents, Summarized):
             A model whose `predict` adds `z_score` and `percentile`, and whose file keeps them.
 
         Example:
-            >>> cohort = gp.simulate.liability(gp.simulate.genotypes(samples=400, variants=30)).cohort
+            >>> people = gp.simulate.genotypes(samples=400, variants=30)
+            >>> cohort = gp.simulate.liability(people).cohort
             >>> model = gp.ClumpThreshold().fit(cohort).with_reference(cohort)
             >>> round(model.predict(cohort)["z_score"].std(), 2)
             1.0
@@ -191,7 +192,8 @@ class Model(ModelContents, Summarized):
             A model with the new positions. A variant that has none can still match by its ID.
 
         Example:
-            >>> _ = open("a.chain", "w").write("chain 1 chr1 99 + 0 99 chr1 120 + 21 120 1\\n99\\n\\n")
+            >>> from pathlib import Path
+            >>> _ = Path("a.chain").write_text("chain 1 1 99 + 0 99 1 120 + 21 120 1\\n99\\n\\n")
             >>> weights = pl.DataFrame({"chr": ["1"], "pos": [50], "A1": ["A"], "beta": [0.5]})
             >>> gp.read_score(weights).lifted("a.chain").variants["pos"].to_list()
             [71]
@@ -257,8 +259,8 @@ class Model(ModelContents, Summarized):
         Example:
             >>> weights = pl.DataFrame({"rsID": ["rs1"], "effect_allele": ["A"], "beta": [0.5]})
             >>> gp.read_score(weights).write_score("weights.txt")
-            >>> open("weights.txt").readlines()[-1].split()
-            ['rs1', 'A', '0.5']
+            >>> pl.read_csv("weights.txt", separator="\\t", comment_prefix="#").rows()
+            [('rs1', 'A', 0.5)]
         """
         write_score(self, path, overwrite=overwrite, build=build)
 
