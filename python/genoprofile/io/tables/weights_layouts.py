@@ -178,7 +178,7 @@ def _header_for(first: pl.Series) -> str | None:
 def _plain_table(
     path: Path, head: list[str]
 ) -> tuple[pl.DataFrame, pl.Series, dict[str, str]] | None:
-    """Parses a regular table with tabs or spaces in one step. None if it needs the general reader."""
+    """Parses a regular table in one step. None if it needs the general reader."""
     at = _header_row(head)
     if at is None or at + 1 == len(head) or any('"' in line for line in head[at:]):
         return None
