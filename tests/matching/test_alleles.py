@@ -107,14 +107,18 @@ def test_summary_statistics_go_to_the_probe_that_has_calls(tmp_path):
 def test_a_woman_has_no_weight_on_y_and_lacks_no_call_there(tmp_path):
     lines = [f"{FULL} allelefrequency_effect", "rs1 Y 9 A G 9 0.5", "rs2 1 9 A G 1 0.5"]
     cohort = gp.read(vcf(tmp_path, "1 9 rs2 G A 0/1 0/1 0/1", "Y 9 rs1 G A 1 . ."))
-    cohort = replace(cohort, samples=cohort.samples.with_columns(sex=pl.Series(["male", "male", "female"])))
+    cohort = replace(
+        cohort, samples=cohort.samples.with_columns(sex=pl.Series(["male", "male", "female"]))
+    )
     table = quietly(gp.read_score(weights(tmp_path, *lines)), cohort).table
     assert table["score", "coverage"].rows() == [(10, 1), (5.5, 0.1), (1, 1)]
 
 
 def trained(variants):
     counts = named_cohort(300, len(variants), missing=0).to_numpy()
-    cohort = gp.Cohort.from_numpy(counts, variants=variants, outcome=counts[:, 0] + counts[:, 1] > 1)
+    cohort = gp.Cohort.from_numpy(
+        counts, variants=variants, outcome=counts[:, 0] + counts[:, 1] > 1
+    )
     return gp.PenalizedRegression().fit(cohort, prepare=False), cohort
 
 
@@ -127,15 +131,23 @@ def test_a_fitted_model_keeps_the_coding_of_its_training():
     expected = model.scorer.score(model.match(cohort).genotypes, np.zeros((300, 0)), 1).score
     rows = [int(name[2:]) - 1 for name in model.variants["variant_id"]]
     assert np.array_equal(model.match(cohort).genotypes.to_numpy(), cohort.to_numpy()[:, rows])
-    renamed = replace(cohort, variants=cohort.variants.with_columns(variant_id="x" + pl.col("variant_id")))
-    assert gp.Model.from_bytes(model.to_bytes()).predict(renamed)["score"].to_numpy() == pytest.approx(expected)
+    renamed = replace(
+        cohort, variants=cohort.variants.with_columns(variant_id="x" + pl.col("variant_id"))
+    )
+    assert gp.Model.from_bytes(model.to_bytes()).predict(renamed)[
+        "score"
+    ].to_numpy() == pytest.approx(expected)
 
 
 def test_a_fitted_insertion_is_not_given_the_deletions_count():
     variants = named_variants(40)
     variants[0, "effect_allele"], variants[0, "other_allele"] = "AT", "A"
     model, cohort = trained(variants)
-    variants[0, "effect_allele"], variants[0, "other_allele"], variants[0, "variant_id"] = "A", "AT", "x"
+    variants[0, "effect_allele"], variants[0, "other_allele"], variants[0, "variant_id"] = (
+        "A",
+        "AT",
+        "x",
+    )
     table = model.match(replace(cohort, variants=variants)).table
     assert table.filter(variant_id="rs1")["status"].item() == "other alleles"
 
@@ -147,7 +159,11 @@ def test_a_chain_file_lifts_a_score_to_another_build(tmp_path):
         "chain 9 chr1 9000 + 2000 3000 chr2 1000 - 0 1000 2\n1000\n\n"
     )
     lines = "1:100:G:A 1 100 A G 1", ". 1 2001 T C 10", "1:5000:G:A 1 5000 A G 0.5"
-    records = ["1 100 1:100:G:A G A 1/1 1/1", "1 200 . G A 0/0 0/1", "1 5000 1:5000:G:A G A 1/1 1/1"]
+    records = [
+        "1 100 1:100:G:A G A 1/1 1/1",
+        "1 200 . G A 0/0 0/1",
+        "1 5000 1:5000:G:A G A 1/1 1/1",
+    ]
     cohort = gp.read(vcf(tmp_path, *records, "2 1000 . G A 0/1 1/1"))
     model = gp.read_score(weights(tmp_path, FULL, *lines), chain=chain)
     found = quietly(model, cohort)

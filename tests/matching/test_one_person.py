@@ -76,16 +76,25 @@ def test_a_missing_call_has_one_verdict_alone_and_in_a_batch(tmp_path):
         assert table["score", "coverage", "flags"].row(0) == (10, 0.1, "low coverage")
 
 
-@pytest.mark.parametrize("method", [gp.PenalizedRegression(), gp.Stack([gp.RandomForest(trees=20)])])
+@pytest.mark.parametrize(
+    "method", [gp.PenalizedRegression(), gp.Stack([gp.RandomForest(trees=20)])]
+)
 def test_a_failed_sample_gets_no_probability_and_an_odd_covariate_a_flag(method):
     cohort = additive_cohort(300, 10, causal=6, covariates={"age": np.linspace(40, 70, 300)})
     model, counts = method.fit(cohort, inference=False), cohort.to_numpy()[:4]
     counts[1, 1:], counts[2] = -1, -1
-    new = gp.Cohort.from_numpy(counts, variants=cohort.variants, covariates={"age": [50, 50, 50, 600.0]})
+    new = gp.Cohort.from_numpy(
+        counts, variants=cohort.variants, covariates={"age": [50, 50, 50, 600.0]}
+    )
     with pytest.warns(gp.GenoprofileWarning, match="2 samples .'sample2', 'sample3'"):
         table = model.predict(new)
     assert table["probability"].is_null().to_list() == [False, True, True, False]
     assert table["coverage"].gather([0, 2]).to_list() == [1, 0]
-    assert table["flags"].to_list() == ["", "low coverage", "low coverage", "age far outside training"]
+    assert table["flags"].to_list() == [
+        "",
+        "low coverage",
+        "low coverage",
+        "age far outside training",
+    ]
     alone = [quietly(model, new.take_samples(np.array([at])), min_coverage=0.75) for at in range(4)]
     assert pl.concat(each.table for each in alone).equals(table)

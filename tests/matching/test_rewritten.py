@@ -51,7 +51,11 @@ def rewritten(sites, rng):
         site = replace(site, name=rng.choice([site.name, ".", f"probe{site.pos}"]))
         if len(site.alleles) == 3 and rng.random() < 0.5:
             result += [
-                replace(site, alleles=site.alleles[:: alt or 1][:2], haplotypes=1 * (site.haplotypes == alt))
+                replace(
+                    site,
+                    alleles=site.alleles[:: alt or 1][:2],
+                    haplotypes=1 * (site.haplotypes == alt),
+                )
                 for alt in (2, 1)
             ]
         else:
@@ -76,7 +80,9 @@ def original(tmp_path_factory):
     for site in sites:
         effect, weight = rng.integers(len(site.alleles)), rng.normal()
         other = site.alleles[0 if effect else 1]
-        rows.append((site.name, "1", site.pos, site.alleles[0], site.alleles[effect], other, weight))
+        rows.append(
+            (site.name, "1", site.pos, site.alleles[0], site.alleles[effect], other, weight)
+        )
         sums += weight * (site.haplotypes == effect).sum(axis=1)
     names = ["rsID", "chr_name", "chr_position", "REF", "effect_allele", "other_allele", "beta"]
     cohort = read(tmp_path_factory.mktemp("original"), sites, "cohort.vcf")

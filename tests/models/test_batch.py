@@ -64,7 +64,9 @@ def test_several_scores_give_a_long_table(tmp_path, command):
     chosen = table_of(command("predict", columns, cohort, "--columns", "beta=eczema", "--out", "-"))
     assert chosen["score"].to_list() == [1, 2, 0] and "model" not in chosen
     with pytest.raises(gp.InputError, match=r"^absent: The cohort covers 0\.0%"):
-        gp.score([single, weights(tmp_path, "ID A1 beta", "rs9 A 1", name="absent.txt")], gp.read(cohort))
+        gp.score(
+            [single, weights(tmp_path, "ID A1 beta", "rs9 A 1", name="absent.txt")], gp.read(cohort)
+        )
 
 
 @pytest.mark.parametrize("count", [3, 12])
@@ -72,7 +74,9 @@ def test_several_scores_give_a_long_table(tmp_path, command):
 def test_a_batch_gives_what_each_model_gives_alone(count, has_dosages):
     rng, cohort = np.random.default_rng(0), named_cohort(50, 40, missing=0.02)
     cohort = blurred(cohort) if has_dosages else cohort
-    swapped = cohort.variants.with_columns(effect_allele="other_allele", other_allele="effect_allele")
+    swapped = cohort.variants.with_columns(
+        effect_allele="other_allele", other_allele="effect_allele"
+    )
     tables = [cohort.variants, cohort.variants, swapped[5:30]] * (count // 3)
     models = [gp.read_score(t.with_columns(beta=rng.normal(size=len(t)), EAF=0.3)) for t in tables]
     cohort = cohort.take_variants(rng.permutation(40)[:38])
@@ -90,7 +94,10 @@ def test_a_batch_gives_what_each_model_gives_alone(count, has_dosages):
 def test_the_command_takes_a_horizon_and_a_reference(tmp_path, command):
     cohort = trait_cohort("survival", 200, 20)
     model, bed = gp.PenalizedRegression().fit(cohort), cohort.write_bed(tmp_path / "people")
-    path, expected = model.save(tmp_path / "a.model").path, model.with_reference(cohort).predict(cohort, horizon=1)
+    path, expected = (
+        model.save(tmp_path / "a.model").path,
+        model.with_reference(cohort).predict(cohort, horizon=1),
+    )
     command("export", path, "--reference", bed, "--out", tmp_path / "b.model")
     for arguments in (path, bed, "--reference", bed), (tmp_path / "b.model", bed):
         table = table_of(command("predict", *arguments, "--horizon", 1, "--out", "-"))
@@ -112,11 +119,23 @@ def test_exported_weights_score_alike_in_plink_on_mt_and_at_a_site_of_two_alts(t
     model = gp.PenalizedRegression().fit(cohort, prepare=False)
     with pytest.warns(gp.GenoprofileWarning, match="repeated ID in a .bed"):
         model.write_score(exported := tmp_path / "a.txt", build="GRCh38")
-    options = ["--score", exported, "cols=scoresums", "--memory", "700", "--out", tmp_path / "plink"]
+    options = [
+        "--score",
+        exported,
+        "cols=scoresums",
+        "--memory",
+        "700",
+        "--out",
+        tmp_path / "plink",
+    ]
     subprocess.run(["plink2", "--vcf", path, *options], check=True, capture_output=True)
     expected, again = model.predict(cohort)["genetic_score"].to_numpy(), gp.read_score(exported)
     theirs = table_of((tmp_path / "plink.sscore").read_text())["SCORE1_SUM"].to_numpy()
     assert len(model.variants) == 3 and theirs == pytest.approx(expected, abs=1e-4)
     assert again.predict(cohort)["score"].to_numpy() == pytest.approx(expected)
-    assert {"pgs_id": "a", "trait_reported": "a b", "genome_build": "GRCh38"}.items() <= again.metadata.items()
+    assert {
+        "pgs_id": "a",
+        "trait_reported": "a b",
+        "genome_build": "GRCh38",
+    }.items() <= again.metadata.items()
     assert "\nrs2\tT\t" in command("export", exported, "--out", "-")

@@ -21,7 +21,9 @@ def is_private(path):
 
 
 def renamed(cohort):
-    return replace(cohort, samples=cohort.samples.with_columns(sample_id="new" + pl.col("sample_id")))
+    return replace(
+        cohort, samples=cohort.samples.with_columns(sample_id="new" + pl.col("sample_id"))
+    )
 
 
 @pytest.fixture(scope="module")
@@ -75,7 +77,9 @@ def test_strangers_who_look_alike_on_a_few_variants_pass(variants):
 
 
 def test_a_model_of_many_frequencies_is_for_its_owner_alone(people, tmp_path):
-    dense = gp.ClumpThreshold(threshold="all").fit(people.take_samples(np.arange(100)), prepare=False)
+    dense = gp.ClumpThreshold(threshold="all").fit(
+        people.take_samples(np.arange(100)), prepare=False
+    )
     with pytest.warns(gp.GenoprofileWarning, match="frequencies of .* in 100 people"):
         assert is_private(dense.save(tmp_path / "dense.model").path)
 

@@ -24,7 +24,11 @@ def world():
     lean = counts[population == 0].mean(axis=0) - counts.mean(axis=0)
     weights = people.variants.with_columns(beta=np.random.default_rng(0).normal(lean, 1))
     model = gp.read_score(weights).with_reference(people.filter_samples(is_known))
-    return gp.Model.from_bytes(model.to_bytes()), people.filter_samples(~is_known), population[~is_known]
+    return (
+        gp.Model.from_bytes(model.to_bytes()),
+        people.filter_samples(~is_known),
+        population[~is_known],
+    )
 
 
 def top_shares(table, population):

@@ -34,7 +34,7 @@ class Opening:
     reference: list[Path] | None = None
 
     def opened(self, sources: list[Path]) -> dict[str, Model]:
-        from genoprofile.models.batch import named_models
+        from genoprofile.models.opening import named_models
 
         pairs = [pair.partition("=") for item in self.columns or [] for pair in item.split(",")]
         if not all(mark for _, mark, _ in pairs):
