@@ -152,6 +152,7 @@ class WeightTable:
         # Harmonised positions stand alone, since the authors' own may be on another build.
         is_harmonised = self.has("hm_chr") and self.has("hm_pos")
         chrom = self.named_text("hm_chr") if is_harmonised else self.text("chrom")
+        chrom = chrom.replace("-9", None)  # as GEMMA writes an unknown one
         pos = self._positions(self.named("hm_pos") if is_harmonised else self.column("pos"))
         if not (ids.count() or is_harmonised or (chrom.count() and pos.count())):
             raise self.lacks("variant IDs or positions", "variant_id", "chrom", "pos")
