@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -11,6 +12,7 @@ import pytest
 import genoprofile as gp
 from genoprofile.io.tables.reader import read_table
 
+bare = partial(gp.associate, prepare=False)
 pytestmark = pytest.mark.filterwarnings("ignore::genoprofile.GenoprofileWarning")
 
 
@@ -65,11 +67,11 @@ def test_tests_of_tables(study):
     cohort, plink, _ = study
     theirs = plink("plink1.9 --model --cell 0", "model")
     for test, name in [("allelic", "ALLELIC"), ("trend", "TREND"), ("genotypic", "GENO")]:
-        ours, rows = gp.associate(cohort, test), theirs.filter(TEST=name)
+        ours, rows = bare(cohort, test), theirs.filter(TEST=name)
         assert_agree(ours["statistic"], rows["CHISQ"], 4)
         assert_agree(ours["p_value"], rows["P"], 4)
     exact = plink("plink1.9 --model fisher", "model").filter(TEST="GENO")
-    assert_agree(gp.associate(cohort, "exact")["p_value"], exact["P"], 4)
+    assert_agree(bare(cohort, "exact")["p_value"], exact["P"], 4)
 
 
 def test_logistic_regression(study):
@@ -81,7 +83,7 @@ def test_logistic_regression(study):
     cohort = cohort.take_variants(every).with_covariates(table)
     cohort.variants[["variant_id"]].write_csv(folder / "some.txt", include_header=False)
     command = "plink1.9 --extract some.txt --covar age.tsv --logistic hide-covar --ci 0.95"
-    theirs, ours = plink(command, "assoc.logistic"), gp.associate(cohort)
+    theirs, ours = plink(command, "assoc.logistic"), bare(cohort)
     ours = ours.select(pl.when(~pl.col("firth")).then(pl.all()))
     for name, their_name in [
         ("odds_ratio", "OR"),
@@ -90,6 +92,19 @@ def test_logistic_regression(study):
         ("p_value", "P"),
     ]:
         assert_agree(ours[name], theirs[their_name], 4, absolute=2e-5)
+
+
+def test_linear_regression(study):
+    cohort, plink, folder = study
+    rng, people = np.random.default_rng(0), cohort.shape[0]
+    age = rng.normal(size=people)
+    table = cohort.samples.select(FID="family_id", IID="sample_id", age=age, y=rng.normal(age))
+    table.write_csv(folder / "y.tsv", separator="\t")
+    options = "--pheno y.tsv --pheno-name y --covar y.tsv --covar-name age"
+    theirs = plink(f"plink2 {options} --glm hide-covar omit-ref", "y.glm.linear")
+    ours = bare(cohort.with_outcome(table, "y").with_covariates(table, "age"))
+    for name, their_name in [("beta", "BETA"), ("se", "SE"), ("p_value", "P")]:
+        assert_agree(ours[name], theirs[their_name], 5, absolute=1e-5)
 
 
 def test_kinship(study):
@@ -114,7 +129,7 @@ def test_kinship(study):
 def test_clumps(study):
     cohort, plink, folder = study
     # Distinct p-values, since the two programs break ties differently.
-    tests = gp.associate(cohort, "trend").drop_nulls("p_value")
+    tests = bare(cohort, "trend").drop_nulls("p_value")
     tests = tests.select(SNP="variant_id", P=pl.col("p_value").rank("ordinal") / (pl.len() + 1))
     tests.write_csv(folder / "tests.tsv", separator="\t")
     options = "--clump-p1 1 --clump-p2 1 --clump-r2 0.2 --clump-kb 500"

@@ -1,6 +1,6 @@
 """Timings of the single-variant and structure analyses."""
 
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import polars as pl
@@ -11,8 +11,9 @@ from benches.harness import THREADS, workload
 
 
 @cache
-def cohort(name: str, covariates: int = 0) -> gp.Cohort:
-    plain = gp.read(workload(name).with_suffix(".bed"))
+def cohort(name: str, covariates: int = 0, **outcome: str) -> gp.Cohort:
+    phenotypes = workload(name).with_suffix(".pheno") if outcome else None
+    plain = gp.read(workload(name).with_suffix(".bed"), phenotypes=phenotypes, **outcome)
     values = np.random.default_rng(0).normal(size=(covariates, plain.shape[0]))
     table = plain.samples.select("sample_id").with_columns(
         pl.Series(f"c{place}", row) for place, row in enumerate(values)
@@ -20,10 +21,14 @@ def cohort(name: str, covariates: int = 0) -> gp.Cohort:
     return plain.with_covariates(table) if covariates else plain
 
 
+bare = partial(gp.associate, prepare=False, threads=THREADS)
 JOBS = {
-    "wald": lambda name: gp.associate(cohort(name, 10), threads=THREADS),
-    "score": lambda name: gp.associate(cohort(name, 10), "score", threads=THREADS),
-    "exact": lambda name: gp.associate(cohort(name), "exact", threads=THREADS),
+    "wald": lambda name: bare(cohort(name, 10)),
+    "score": lambda name: bare(cohort(name, 10), "score"),
+    "linear": lambda name: bare(cohort(name, 10, outcome="trait")),
+    "cox": lambda name: bare(cohort(name, 10, outcome="event", time="time")),
+    "mixed": lambda name: bare(cohort(name, outcome="trait"), "mixed"),
+    "exact": lambda name: bare(cohort(name), "exact"),
     "qc": lambda name: gp.qc(cohort(name), threads=THREADS),
     "pca": lambda name: gp.pca(cohort(name), threads=THREADS),
     "prune": lambda name: gp.ld_prune(cohort(name), threads=THREADS),

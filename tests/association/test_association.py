@@ -228,4 +228,5 @@ def test_who_stands_for_a_family_depends_on_neither_order_nor_outcome():
 def test_groups_too_large_for_families_are_tested_whole():
     cohort = confounded(200, 0)[0]
     with pytest.warns(gp.GenoprofileWarning, match="4 groups of over 20"):
-        assert gp.associate(replace(cohort, groups=np.arange(200) % 4)).equals(gp.associate(cohort))
+        found = gp.associate(replace(cohort, groups=np.arange(200) % 4), prepare=False)
+    assert found.equals(gp.associate(cohort, prepare=False))

@@ -1,9 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
 
 import genoprofile as gp
-from cohorts import random_counts
+from cohorts import random_counts, with_trait
 from reference.association import logistic
 
 TRUTH = {"00000": 0.35, "11010": 0.25, "01101": 0.2, "11111": 0.12, "10001": 0.08}
@@ -62,3 +64,28 @@ def test_haplotypes_are_spelled_in_the_order_asked_for():
     for names, message in [(["a", "z"], "no variant 'z'"), (["a", "a"], "twice"), ([], "1 to 20")]:
         with pytest.raises(gp.InputError, match=message):
             gp.haplotypes(cohort, names)
+
+
+@pytest.mark.parametrize("kind", ["quantitative", "survival"])
+def test_haplotypes_are_tested_against_any_outcome(kind):
+    cohort, pairs, _ = drawn(2000)
+    found = gp.haplotypes(with_trait(cohort, 0.5 * (pairs == 2).any(axis=1), kind))
+    best = found.effects.sort("p_value").row(0, named=True)
+    assert best["haplotype"] == "01101" and best["beta"] == pytest.approx(0.5, abs=0.12)
+    assert ("hazard_ratio" in best) == (kind == "survival") and "01101" in repr(found)
+    assert found.overall["p_value"][0] < 1e-10
+    assert gp.haplotypes(with_trait(cohort, np.zeros(2000), kind)).overall["p_value"][0] > 0.01
+
+
+def test_a_bootstrap_sample_is_tested_row_by_row():
+    cohort, _, is_case = drawn(500, effect=0.8)
+    outcome = pl.Series(is_case).scatter(np.arange(50), None)
+    rows = np.random.default_rng(0).integers(0, 500, 500)
+    sample = replace(cohort, samples=cohort.samples.with_columns(outcome=outcome)).take_samples(
+        rows
+    )
+    copy = gp.Cohort.from_numpy(sample.to_numpy(), outcome=sample.samples["outcome"])
+    found = gp.haplotypes(sample, prepare=False)
+    assert found.effects.equals(gp.haplotypes(copy, prepare=False).effects)
+    assert found.overall["n"][0] == (rows >= 50).sum()
+    assert gp.haplotypes(sample).effects["p_value"].min() < 0.05

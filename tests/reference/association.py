@@ -79,3 +79,60 @@ def clumps(counts, positions, merit, r2, window):
                 found[index].append(other)
         free -= set(found[index])
     return found
+
+
+def least_squares(terms, covariates, trait):
+    """The terms' coefficients, their covariance, and the residual degrees of freedom."""
+    design = np.column_stack([np.ones(len(trait)), covariates, terms])
+    inverse, count = np.linalg.inv(design.T @ design), terms.shape[1]
+    beta, freedom = inverse @ design.T @ trait, len(trait) - design.shape[1]
+    variance = ((trait - design @ beta) ** 2).sum() / freedom
+    return beta[-count:], variance * inverse[-count:, -count:], freedom
+
+
+def cox_slopes(design, beta, time, is_event, entry):
+    """The gradient and the information of Efron's partial likelihood, one event at a time."""
+    hazards, gradient = np.exp(design @ beta), design[is_event].sum(axis=0)
+    information = np.zeros((len(beta), len(beta)))
+    for moment in np.unique(time[is_event]):
+        is_failing = is_event & (time == moment)
+        for rank in range(ties := is_failing.sum()):
+            shares = hazards * (((entry < moment) & (time >= moment)) - rank / ties * is_failing)
+            shares /= shares.sum()
+            mean = shares @ design
+            gradient = gradient - mean
+            information += design.T @ (shares[:, None] * design) - np.outer(mean, mean)
+    return gradient, information
+
+
+def cox(design, *outcome):
+    """The last column's coefficient, its standard error, and its score test's chi-square."""
+    beta, statistic = np.zeros(design.shape[1]), 0.0
+    for free in (len(beta) - 1, len(beta)):
+        for step in range(6):
+            gradient, information = cox_slopes(design, beta, *outcome)
+            change = np.linalg.solve(information[:free, :free], gradient[:free])
+            if step == 0 and free == len(beta):
+                statistic = gradient @ change
+            beta[:free] += change
+    return beta[-1], np.linalg.inv(information)[-1, -1] ** 0.5, statistic
+
+
+def mixed_chi_squares(counts, chromosomes, trait):
+    """Generalised least squares with dense matrices, and REML afresh without each chromosome."""
+    centred, trait = counts - counts.mean(axis=0), trait - trait.mean()
+    is_common = (np.abs(counts.mean(axis=0) - 1) <= 0.98) & (counts.std(axis=0) > 0)
+    standard = centred[:, is_common] / centred[:, is_common].std(axis=0)
+    found, freedom = np.full(counts.shape[1], np.nan), len(trait) - 1
+    for chromosome in np.unique(chromosomes):
+        others = standard[:, chromosomes[is_common] != chromosome]
+        values, vectors = np.linalg.eigh(others @ others.T / others.shape[1])
+        variances = 1 + np.geomspace(1e-3, 19, 200)[:, None] * values
+        rotated = vectors.T @ trait
+        squares = (rotated**2 / variances).sum(axis=1)
+        best = np.argmin(np.log(variances).sum(axis=1) + freedom * np.log(squares))
+        rows = is_common & (chromosomes == chromosome)
+        tested = vectors.T @ centred[:, rows]
+        explained = (rotated / variances[best] @ tested) ** 2 / (1 / variances[best] @ tested**2)
+        found[rows] = explained * (freedom - 1) / (squares[best] - explained)
+    return found

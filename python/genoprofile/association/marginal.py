@@ -1,7 +1,7 @@
 """Each variant's own effect, as cheaply as a score that is fitted in many folds needs it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Self
 
 import numpy as np
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from genoprofile import _core
 from genoprofile.association.null_model import NullModel
-from genoprofile.association.single import Estimates, scan
+from genoprofile.association.scan import Estimates, scan
 from genoprofile.data import Genotypes
 from genoprofile.errors import InputError
 from genoprofile.matching.summary_statistics import Effects
@@ -43,12 +43,12 @@ class Marginal:
         try:
             null = NullModel.fit(design, is_case)
         except InputError:
-            nothing = Estimates(*np.full((len(Estimates._fields), len(calls)), np.nan))
+            nothing = Estimates(*np.full((len(fields(Estimates)), len(calls)), np.nan))
             return cls(genotypes, None, counts, calls, nothing, threads)
         if len(null.people) < len(is_case):
             genotypes = genotypes.take_samples(null.people)
             counts = genotypes.counts_within(np.array([~null.is_case, null.is_case]), threads)
-        first_step = scan(genotypes, counts, null, "filled score", "additive", threads)
+        first_step = scan(genotypes, null, "first step", "additive", threads)
         return cls(genotypes, null, counts, calls, first_step, threads)
 
     def effects(self) -> Effects:
@@ -57,8 +57,8 @@ class Marginal:
         if self.null is None:
             return Effects(beta, merit, ("The covariates alone tell cases from controls.",))
         rows = np.flatnonzero(merit >= (WORTH_FITTING if self.null.is_adjusted else 0))
-        genotypes, counts = self.genotypes.take_variants(rows), self.counts.take(rows, axis=0)
-        found = scan(genotypes, counts, self.null, "logistic", "additive", self.threads)
+        genotypes = self.genotypes.take_variants(rows)
+        found = scan(genotypes, self.null, "wald", "additive", self.threads)
         beta[rows], merit[rows] = found.beta, found.neg_log10_p
         return Effects(beta, merit)
 

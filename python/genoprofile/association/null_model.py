@@ -1,5 +1,6 @@
 """The model of the covariates alone, which every adjusted test starts from."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from hashlib import sha256
@@ -7,17 +8,21 @@ from typing import Self
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from genoprofile.data import Cohort
 from genoprofile.data.covariates import CovariateCoding
 from genoprofile.errors import InputError, examples, warn
-from genoprofile.io.tables.phenotypes import LARGEST_FAMILY
-from genoprofile.outcomes import Binary, Outcome
+from genoprofile.outcomes import Binary, Outcome, Quantitative
+from genoprofile.prepare import duplicates, families
 from genoprofile.runtime.display import counted
 from genoprofile.stats.arrays import Flags, Floats, Rows, floats
 from genoprofile.stats.regression import sigmoid
 
 FAINT_RIDGE = 1e-7
+# A larger group is taken for a centre or a batch, and not for a family.
+LARGEST_THINNED = 20
+IDENTICAL = 0.47  # a kinship of a half, less errors in the calls
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,67 +129,133 @@ def orthogonal(centred: Floats, smallest: float = 1e-10) -> Floats:
     return np.asarray(centred @ (directions[:, is_real] / np.sqrt(sizes[is_real])))
 
 
-def _one_of_each_family(cohort: Cohort) -> Cohort:
+def _one_of_each_family(cohort: Cohort, groups: NDArray[np.int64]) -> Rows:
     """Relatives and duplicates repeat each other's evidence, which makes p-values too small."""
-    if cohort.groups is None:
-        return cohort
-    _, groups, sizes = np.unique(cohort.groups, return_inverse=True, return_counts=True)
-    if large := int((sizes > LARGEST_FAMILY).sum()):
+    _, groups, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    if large := int((sizes > LARGEST_THINNED).sum()):
         warn(
-            f"The tests take the people of {counted(large, 'group')} of over {LARGEST_FAMILY} to "
-            "be unrelated. If such groups are centres or batches, add them as a covariate."
+            f"The tests take the people of {counted(large, 'group')} of over {LARGEST_THINNED} to "
+            "be unrelated. If such groups are centres or batches, add them as a covariate. If "
+            "they are pedigrees, use associate's test='mixed'."
         )
-    rows = np.flatnonzero(((sizes > 1) & (sizes <= LARGEST_FAMILY))[groups])
+    rows = np.flatnonzero(((sizes > 1) & (sizes <= LARGEST_THINNED))[groups])
     if not len(rows):
-        return cohort
+        return np.arange(len(groups))
     # Drawn by ID, so that neither the outcome nor the order of the rows has a say.
     names = cohort.samples[rows].select("sample_id", "family_id").rows()
     rows = rows[np.argsort([sha256(repr(name).encode()).hexdigest() for name in names])]
     surplus = np.delete(rows, np.unique(groups[rows], return_index=True)[1])
-    note = (
-        "Tests of association need unrelated people, so they use one of each group of relatives "
-        f"or duplicates, and leave out {counted(len(surplus), 'sample')}. Models are fitted to "
+    warn(
+        "These tests need unrelated people, so they use one of each group of relatives or "
+        f"duplicates, and leave out {counted(len(surplus), 'sample')}. Models are fitted to "
         "everyone all the same."
     )
-    warn(note)
-    return replace(cohort.take_samples(np.delete(np.arange(len(groups)), surplus)), notes=(note,))
+    return np.delete(np.arange(len(groups)), surplus)
 
 
-def complete_cases(cohort: Cohort) -> tuple[Cohort, NullModel]:
-    """The people who can take part in a test, and their null model. Warns of anyone left out."""
-    known, outcome = cohort.observed()
-    values = known.samples.select(known.covariates).with_columns(
+def _identical(cohort: Cohort) -> NDArray[np.int64] | None:
+    """Numbers the genomes. Inbred siblings can pass for duplicates, but are not so close."""
+    if cohort.preparation is None or (pairs := cohort.preparation.pairs) is None:
+        return None
+    closest = replace(cohort.preparation, pairs=pairs.filter(pl.col("kinship") > IDENTICAL))
+    return duplicates(replace(cohort, preparation=closest))
+
+
+def _without_repeats(cohort: Cohort, rows: Rows) -> Rows:
+    """Identical twins differ in their outcomes. A repeated record does not, and would make a
+    random effect explain everything. Twins often share a diagnosis, but not all of them do."""
+    if (genomes := _identical(cohort)) is None:
+        return rows
+    columns = ["outcome", *(["time"] if cohort.is_timed else [])]
+    records = cohort.samples.select(*columns, genome=genomes)
+    is_first = records.select(pl.struct(pl.all()).is_first_distinct()).to_series().to_numpy()
+    has_twins = is_first.sum() > len(np.unique(genomes))
+    if is_first.all() or (has_twins and cohort.outcome_kind == "binary"):
+        return rows
+    repeats = counted(int((~is_first).sum()), "sample")
+    warn(f"The tests leave out {repeats} with the same genotypes and outcome as another.")
+    return rows[is_first]
+
+
+def own_covariates(cohort: Cohort) -> list[str]:
+    """Those that the user gave. Nobody is left out for lacking one that the recipe added."""
+    added = cohort.preparation.added_covariates if cohort.preparation else ()
+    return [name for name in cohort.covariates if name not in added]
+
+
+def testable(cohort: Cohort, *, with_relatives: bool = False) -> Rows:
+    """The people with an outcome and every covariate. Warns of anyone else who is left out."""
+    known, _ = cohort.observed()
+    rows = np.flatnonzero(cohort.samples["outcome"].is_not_null().to_numpy())
+    values = known.samples.select(own_covariates(known)).with_columns(
         pl.selectors.float().fill_nan(None)
     )
-    gaps = [column for column in values if 0 < column.null_count() < len(column)]
-    if gaps:
+    if gaps := [column for column in values if 0 < column.null_count() < len(column)]:
         is_complete = np.all([column.is_not_null().to_numpy() for column in gaps], axis=0)
         lacking = (
             f"{counted(int((~is_complete).sum()), 'sample')} lack a value of "
             f"{examples(column.name for column in gaps)}, and were left out of the tests."
         )
-        known, outcome = replace(known.filter_samples(is_complete), notes=(lacking,)).observed()
+        rows, known = rows[is_complete], known.filter_samples(is_complete)
+        replace(known, notes=(lacking,)).observed()
         warn(lacking)
-    known, outcome = _one_of_each_family(known).observed()
-    if not known.covariates:
-        return known, NullModel.fit(np.empty((len(outcome), 0)), outcome)
-    coding = CovariateCoding.fit(known, outcome)
-    null = NullModel.fit(coding.design(known.samples), outcome)
-    for name in known.covariates:
+    if with_relatives:
+        return _without_repeats(known, rows)
+    groups = families(known)
+    return rows if groups is None else rows[_one_of_each_family(known, groups)]
+
+
+def null_model_of(cohort: Cohort) -> NullModel:
+    """Of a cohort in which everyone is testable."""
+    _, outcome = cohort.observed()
+    if not cohort.covariates:
+        return NullModel.fit(np.empty((len(outcome), 0)), outcome)
+    coding = CovariateCoding.fit(cohort, outcome)
+    null = NullModel.fit(coding.design(cohort.samples), outcome)
+    for name in own_covariates(cohort):
         if name not in coding.used["covariate"]:
             warn(f"Covariate {name!r} is constant or follows from others; not used.")
     if separated := len(outcome) - len(null.people):
-        tested = known.take_samples(null.people)
+        everyone, tested = cohort.samples, cohort.samples[null.people]
         levels = [
             f"{name}={level}"
-            for name in known.covariates
-            if known.samples[name].n_unique() <= 2 or not known.samples[name].dtype.is_numeric()
-            for level in sorted(set(known.samples[name]) - set(tested.samples[name]))
+            for name in own_covariates(cohort)
+            if everyone[name].n_unique() <= 2 or not everyone[name].dtype.is_numeric()
+            for level in sorted(set(everyone[name]) - set(tested[name]))
         ]
         warn(
             f"The covariates give away the outcome of {counted(separated, 'sample')}"
             + (f" ({examples(levels)}: one class alone)" if levels else "")
             + ". They say nothing about any variant, and were left out of the tests."
         )
-        return tested, null
-    return known, null
+    return null
+
+
+def null_models(cohorts: Iterable[Cohort], *, with_relatives: bool = False) -> Iterator[NullModel]:
+    """Of one cohort under each of its outcomes, with `people` as rows of that cohort.
+
+    Quantitative traits of the same people share their `people` and `columns`, and so their work.
+    """
+    shared: dict[bytes, NullModel] = {}
+    for cohort in cohorts:
+        values = cohort.samples["outcome"]
+        is_linear = cohort.outcome_kind == "quantitative"
+        key = values.is_null().to_numpy().tobytes() + repr(cohort.covariates).encode()
+        if is_linear and (first := shared.get(key)):
+            trait = Quantitative(values.to_numpy()[first.people])
+            if trait.fault():
+                cohort.take_samples(first.people).observed()
+            yield replace(NullModel.of_trait(first.columns, trait), people=first.people)
+            continue
+        rows = testable(cohort, with_relatives=with_relatives)
+        null = null_model_of(cohort if len(rows) == len(values) else cohort.take_samples(rows))
+        null = replace(null, people=rows[null.people])
+        if is_linear and not (with_relatives and _identical(cohort) is not None):
+            shared[key] = null
+        yield null
+
+
+def complete_cases(cohort: Cohort) -> tuple[Cohort, NullModel]:
+    """The unrelated people who can take part in a test, and their null model."""
+    [null] = null_models([cohort])
+    return cohort.take_samples(null.people), null

@@ -1,149 +1,247 @@
-"""Tests of one variant at a time."""
+"""A GWAS: which test runs, on whom, and its table."""
 
-from dataclasses import replace
-from statistics import NormalDist
-from typing import Literal, NamedTuple, get_args
+from collections.abc import Mapping
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
+from typing import Any, Literal, get_args
 
 import numpy as np
 import polars as pl
 
-from genoprofile import _core
-from genoprofile.association.null_model import NullModel, complete_cases
-from genoprofile.data import Cohort, Genotypes
+from genoprofile.association import classical
+from genoprofile.association.mixed.fit import mixed_model, with_variants_of
+from genoprofile.association.mixed.kinship import TooSmallError
+from genoprofile.association.mixed.model import MixedModel
+from genoprofile.association.null_model import NullModel, own_covariates
+from genoprofile.association.results import inflation, results_table
+from genoprofile.association.scan import Estimates, Inheritance, Statistic, Test, scan_parts
+from genoprofile.association.traits import (
+    Traits,
+    Transform,
+    artefacts,
+    prepared_aloud,
+    with_known_sex,
+)
+from genoprofile.data import Cohort
 from genoprofile.data.cohort import require_cohort
-from genoprofile.data.columns import VARIANT_COLUMNS
-from genoprofile.data.ploidy import allele_counts, of_sex, on
+from genoprofile.data.preparation import Preparation
 from genoprofile.errors import InputError, examples, warn
-from genoprofile.outcomes.roc import Z_95
-from genoprofile.runtime import Task, checks, thread_count
-from genoprofile.stats.arrays import Counts, Floats, nullable, ratio
-from genoprofile.stats.tails import chi_square_tail, p_values, q_values
+from genoprofile.prepare import prepared
+from genoprofile.runtime import check_executor, checks, serial_blas, thread_count
+from genoprofile.runtime.display import counted
+from genoprofile.runtime.files import PathLike
+from genoprofile.stats.arrays import Rows
 
-type Test = Literal["logistic", "score", "genotypic", "trend", "allelic", "exact"]
-type Inheritance = Literal["additive", "dominant", "recessive", "codominant"]
+__all__ = ["associate", "inflation"]
+
+type TestName = Literal[
+    "auto", "logistic", "linear", "cox", "mixed", "score", "genotypic", "trend", "allelic", "exact"
+]
+
+USUAL = {"binary": "logistic", "quantitative": "linear", "survival": "cox"}
+# These compare cases with controls, and cannot adjust for covariates.
+CLASSICAL = ("genotypic", "trend", "allelic", "exact")
+STATISTICS: dict[str, Statistic] = {
+    "logistic": "wald",
+    "genotypic": "classical",
+    "trend": "classical",
+}
+ASKED = "asked for"
 
 
-class Estimates(NamedTuple):
-    """One value for each variant; NaN where there is no test."""
-
-    statistic: Floats
-    df: Floats
-    neg_log10_p: Floats
-    beta: Floats
-    se: Floats
-    beta_two: Floats
-    se_two: Floats
-    firth: Floats
-
-
+@serial_blas()
 def associate(
     cohort: Cohort,
-    test: Test = "logistic",
+    test: TestName = "auto",
     *,
+    outcomes: Any = None,
     inheritance: Inheritance = "additive",
+    transform: Transform | None = None,
     ignore_covariates: bool = False,
+    random_effect: Cohort | None = None,
+    null_model: MixedModel | PathLike | None = None,
+    bayesian: bool = True,
+    prepare: bool = True,
+    seed: int = 0,
     threads: int | None = None,
+    executor: Executor | None = None,
 ) -> pl.DataFrame:
-    """Tests each variant against the outcome, among the people called at it.
+    """Tests each variant against the outcome: a GWAS.
 
-    "logistic" and "score" adjust for the cohort's covariates. The other tests cannot, and refuse a
-    cohort that has some unless `ignore_covariates` is set. Effects are those of `effect_allele`.
+    Args:
+        cohort: The people and variants. Dosages are tested as they are.
+        test: "auto" is "mixed" where genome-wide data show relatives or population structure, and
+            otherwise "logistic", "linear" or "cox", by the outcome. These and "score" adjust for
+            covariates. "genotypic", "trend", "allelic" and "exact" cannot.
+        outcomes: A frame or file of IDs and many traits, each tested on its own people.
+        inheritance: "additive", "dominant", "recessive" or "codominant", in `effect_allele`.
+        transform: "rank-normal" tests quantitative traits by their normal scores.
+        ignore_covariates: Leaves out all covariates, the recipe's too.
+        random_effect: The same people's array variants, to carry the mixed model's random effect.
+        null_model: A model from `fit_mixed_model`, or its file. It brings its own outcomes.
+        bayesian: Whether the mixed model has a Bayesian regression as an offset, for more power.
+        prepare: Whether the recipe seeks relatives, and adds principal components and sex.
+        seed: Of the recipe and the mixed model.
+        threads: By default, all available cores.
+        executor: Runs ranges of variants elsewhere.
+
+    Returns:
+        A row for each variant, with `p_value`, `beta` and `se` of `effect_allele`. `test` and
+        `reason` say what ran and why. With many outcomes, `outcome` names each row's.
+
+    Example:
+        >>> counts = np.repeat([0, 1, 0, 1], [80, 20, 50, 50])[:, None]
+        >>> cohort = gp.Cohort.from_numpy(counts, outcome=np.arange(200) >= 100)
+        >>> gp.associate(cohort).select("test", pl.col("odds_ratio").round(2)).row(0)
+        ('logistic', 4.0)
     """
     require_cohort(cohort)
-    threads = thread_count(threads)
-    _check(cohort, test, inheritance, ignore_covariates)
-    people, null = complete_cases(replace(cohort, covariates=()) if ignore_covariates else cohort)
-    _warn_of_sex(people, null)
-    classes = np.array([~null.is_case, null.is_case])
-    counts = people.genotypes.counts_within(classes, threads)
-    effect, total = allele_counts(people, counts, classes, threads)
+    check_executor(executor)
+    checks.one_of("test", test, get_args(TestName.__value__))
+    checks.one_of("inheritance", inheritance, get_args(Inheritance.__value__))
+    checks.seed(seed)
+    if random_effect is not None or null_model is not None:
+        if test not in ("auto", "mixed"):
+            raise InputError(f"random_effect and null_model are for test='mixed', not {test!r}.")
+        test = "mixed"
+    _check_test(cohort, test, inheritance, ignore_covariates)
     if test == "genotypic" and inheritance == "additive":
         inheritance = "codominant"
-    if test == "allelic":
-        found = _allelic(effect, total - effect)
-    else:
-        name = "score" if test in ("trend", "genotypic") else test
-        found = scan(people.genotypes, counts, null, name, inheritance, threads)
-    p_value, frequency = p_values(found.neg_log10_p), ratio(effect, total)
-    beta, margin = pl.col("beta"), Z_95 * pl.col("se")
-    table = cohort.variants.select(VARIANT_COLUMNS).with_columns(
-        pl.Series("n", len(null.is_case) - counts[:, 0, 3] - counts[:, 1, 3], pl.Int64),
-        *nullable(statistic=found.statistic),
-        pl.Series("df", found.df).cast(pl.Int64).replace(0, None),
-        *nullable(p_value=p_value, neg_log10_p=found.neg_log10_p, beta=found.beta, se=found.se),
-    )
-    table = table.with_columns(
-        beta.exp().alias("odds_ratio"),
-        (beta - margin).exp().alias("ci_low"),
-        (beta + margin).exp().alias("ci_high"),
-        *nullable(
-            frequency_cases=frequency[:, 1],
-            frequency_controls=frequency[:, 0],
-            bonferroni=np.minimum(p_value * np.count_nonzero(~np.isnan(p_value)), 1),
-            q_value=q_values(p_value),
-        ),
-    )
-    if inheritance == "codominant" and test != "exact":
-        table = table.with_columns(nullable(beta_two=found.beta_two, se_two=found.se_two))
-    return table.with_columns(firth=found.firth > 0) if test == "logistic" else table
+    run = _Run(inheritance, thread_count(threads), executor)
+    if null_model is not None:
+        if outcomes is not None or transform or ignore_covariates or random_effect is not None:
+            raise InputError(
+                "A null_model has its own outcomes, transform, covariates and random effect. "
+                "Give those to fit_mixed_model."
+            )
+        model = null_model if isinstance(null_model, MixedModel) else MixedModel.load(null_model)
+        tested = model.matched(cohort)
+        return run.mixed(_screenable(tested, prepare), model)
+
+    panel = cohort
+    if random_effect is not None:
+        cohort, panel = with_variants_of(cohort, random_effect)
+    traits = Traits.of(panel, outcomes, transform)
+    _check_outcomes(test, traits)
+    ready = _ready(panel, test, ignore_covariates, prepare, seed, run.threads)
+    tested = replace(ready, genotypes=cohort.genotypes, variants=cohort.variants)
+    reason = ASKED if test != "auto" else None
+    if why := reason if test == "mixed" else _need_for_mixed(ready, test, inheritance):
+        ready = ready if ignore_covariates else with_known_sex(ready)
+        try:
+            model = mixed_model(ready, traits.on(ready), why, bayesian, seed, run.threads)
+        except TooSmallError as error:
+            if test == "mixed":
+                warn(f"No mixed model was fitted: {error}. The tests adjust for covariates alone.")
+            test, reason = "auto", "too few variants, chromosomes or people for a mixed model"
+        else:
+            assert model.rows is not None
+            return run.mixed(tested.take_samples(model.rows), model)
+    return run.fixed(tested, traits.on(tested), test, reason)
 
 
-def _check(cohort: Cohort, test: str, inheritance: str, ignore_covariates: bool) -> None:
-    checks.one_of("test", test, get_args(Test.__value__))
-    checks.one_of("inheritance", inheritance, get_args(Inheritance.__value__))
+def _check_test(cohort: Cohort, test: str, inheritance: str, ignore_covariates: bool) -> None:
     if test in ("allelic", "trend") and inheritance != "additive":
         raise InputError(f"The {test} test is additive. For {inheritance} use test='genotypic'.")
-    if cohort.covariates and test not in ("logistic", "score") and not ignore_covariates:
+    if test == "mixed" and inheritance == "codominant":
+        raise InputError("The mixed test has 1 df: it is additive, dominant or recessive.")
+    if (given := own_covariates(cohort)) and test in CLASSICAL and not ignore_covariates:
         raise InputError(
-            f"The {test} test cannot adjust for the covariates {examples(cohort.covariates)}. Use "
+            f"The {test} test cannot adjust for the covariates {examples(given)}. Use "
             "test='logistic' or 'score', or pass ignore_covariates=True (--ignore-covariates)."
         )
 
 
-def _warn_of_sex(people: Cohort, null: NullModel) -> None:
-    """Males have no heterozygotes on X, so a sex that goes with the outcome misleads there."""
-    if not on(people, "X").any():
-        return
-    is_male, risks = of_sex(people, "male"), null.risks
-    variance = (is_male - is_male.mean()) ** 2 @ (risks * (1 - risks))
-    if (is_male @ (null.is_case - risks)) ** 2 > 16 * variance > 0:
-        warn("Cases and controls differ in sex. For the tests on X, add sex as a covariate.")
+def _check_outcomes(test: str, traits: Traits) -> None:
+    for name, cohort in traits.cohorts.items():
+        kind = cohort.outcome_kind or "binary"
+        suited = ("auto", "mixed", "score", USUAL[kind], *(CLASSICAL if kind == "binary" else ()))
+        if test not in suited:
+            raise InputError(
+                f"The {test} test is not for a {kind} outcome{f' ({name!r})' if name else ''}. "
+                f"Use test='auto' or {USUAL[kind]!r}."
+            )
 
 
-def scan(
-    genotypes: Genotypes,
-    counts: Counts,
-    null: NullModel,
-    test: str,
-    inheritance: str,
-    threads: int | None,
-) -> Estimates:
-    """Of the null model's people; `counts` are those of their controls and of their cases."""
-    task = Task("Testing variants", threads)
-    if not null.is_adjusted:
-        return Estimates(*_core.association.test_tables(task, counts, inheritance, test))
-    model = null.columns, null.coefficients, np.ascontiguousarray(null.is_case)
-    fields = _core.association.regress(task, genotypes.view, counts, model, inheritance, test)
-    return Estimates(*fields)
+def _ready(
+    cohort: Cohort, test: str, ignore_covariates: bool, prepare: bool, seed: int, threads: int
+) -> Cohort:
+    """The prepared cohort, with only the covariates that the test will use."""
+    if not (ignore_covariates or test in CLASSICAL):
+        return prepared_aloud(cohort, prepare, seed, threads)
+    ready = prepared(cohort, prepare=prepare, seed=seed, threads=threads)
+    if ready.preparation and ready.preparation.has_structure and not ignore_covariates:
+        # A table has no room for components, and the test would find what they alone explain.
+        warn(
+            f"The cohort shows population stratification, which the {test} test cannot adjust "
+            "for. Its p-values may be far too small: use test='auto'."
+        )
+    return replace(ready, covariates=())
 
 
-def _allelic(effect: Floats, other: Floats) -> Estimates:
-    """Pearson's test of the 2 x 2 table of alleles, and Woolf's standard error."""
-    cells = a, b, c, d = effect[:, 1], other[:, 1], effect[:, 0], other[:, 0]
-    statistic = ratio((a + b + c + d) * (a * d - b * c) ** 2, (a + b) * (c + d) * (a + c) * (b + d))
-    half = np.where(np.isnan(statistic), np.nan, 0.5 * (a * b * c * d == 0))
-    a, b, c, d = (cell + half for cell in cells)
-    df, none = np.isfinite(statistic).astype(np.float64), np.full(len(a), np.nan)
-    beta, se = np.log(a * d / (b * c)), np.sqrt(1 / a + 1 / b + 1 / c + 1 / d)
-    return Estimates(statistic, df, chi_square_tail(statistic, 1), beta, se, none, none, none)
+def _screenable(cohort: Cohort, prepare: bool) -> Cohort:
+    """A null model has been through the recipe, but for the filters of variants."""
+    return replace(cohort, preparation=Preparation(is_bare=not prepare))
 
 
-def inflation(results: pl.DataFrame) -> float:
-    """The genomic inflation factor of a table with `p_value`: about 1 without confounding."""
-    if not isinstance(results, pl.DataFrame) or "p_value" not in results:
-        raise InputError("inflation needs a table with a p_value column, as associate gives.")
-    median = results["p_value"].cast(pl.Float64, strict=False).fill_nan(None).median()
-    if not isinstance(median, float) or not 0 <= median <= 1:
-        return np.nan
-    quantile = NormalDist().inv_cdf
-    return (quantile(median / 2) / quantile(0.25)) ** 2 if median > 1e-300 else np.inf
+def _need_for_mixed(ready: Cohort, test: str, inheritance: str) -> str | None:
+    found = ready.preparation
+    if test != "auto" or inheritance == "codominant" or not (found and found.is_genome_wide):
+        return None
+    signs = {"relatives": found.has_relatives, "population structure": found.has_structure}
+    return " and ".join(sign for sign, is_seen in signs.items() if is_seen) or None
+
+
+@dataclass(frozen=True)
+class _Run:
+    inheritance: Inheritance
+    threads: int
+    executor: Executor | None
+
+    def mixed(self, cohort: Cohort, model: MixedModel) -> pl.DataFrame:
+        """The cohort has the model's people, in its order."""
+        found = self._scan(cohort, model.parts(cohort.variants, "score"))
+        return self._table(cohort, model.nulls, found, ["mixed"] * len(found), model.reasons)
+
+    def fixed(self, cohort: Cohort, traits: Traits, test: str, reason: str | None) -> pl.DataFrame:
+        nulls, names = traits.null_models(with_relatives=False), []
+        for null in nulls.values():
+            is_usual = test == "auto" or (test == "score" and null.outcome.kind != "binary")
+            names.append(USUAL[null.outcome.kind] if is_usual else test)
+        if test == "allelic":
+            found = [classical.allelic(cohort, null, self.threads) for null in nulls.values()]
+        elif test == "exact":
+            options = self.inheritance, self.threads
+            found = [classical.exact(cohort, null, *options) for null in nulls.values()]
+        else:
+            pairs = zip(nulls.values(), names, strict=True)
+            tests = [Test(null, STATISTICS.get(name, "score")) for null, name in pairs]
+            found = self._scan(cohort, [(np.arange(cohort.shape[1]), tests)])
+        table = self._table(cohort, nulls, found, names, traits.reasons(reason))
+        return table.drop("beta_two", "se_two", strict=False) if test == "exact" else table
+
+    def _scan(self, cohort: Cohort, parts: list[tuple[Rows, list[Test]]]) -> list[Estimates]:
+        with cohort.shared_with(self.executor) as shared:
+            return scan_parts(
+                shared.genotypes, parts, self.inheritance, self.threads, self.executor
+            )
+
+    def _table(
+        self,
+        cohort: Cohort,
+        nulls: dict[str, NullModel],
+        found: list[Estimates],
+        tests: list[str],
+        reasons: Mapping[str, str],
+    ) -> pl.DataFrame:
+        tables = []
+        for (name, null), estimates, test in zip(nulls.items(), found, tests, strict=True):
+            is_artefact, notes = artefacts(cohort, null, self.threads)
+            if rejected := int(is_artefact.sum()):
+                against = f" against {name!r}" if name else ""
+                warn(" ".join([f"Not tested{against}: {counted(rejected, 'variant')}.", *notes]))
+                estimates = estimates.blanked(is_artefact)
+            table = results_table(cohort, null, estimates, self.inheritance, self.threads)
+            table = table.with_columns(test=pl.lit(test), reason=pl.lit(reasons[name]))
+            tables.append(table.select(pl.lit(name).alias("outcome"), pl.all()) if name else table)
+        return pl.concat(tables, how="diagonal")

@@ -2,7 +2,7 @@ from pathlib import Path
 from typing import Literal
 
 from genoprofile.cli.options import Files, Overwrite, Reading, Seed, Threads
-from genoprofile.cli.outputs import Outputs, Plot, Table
+from genoprofile.cli.outputs import Outputs, Plot, Prepare, Table
 
 
 def haplotypes(
@@ -16,6 +16,7 @@ def haplotypes(
     max_missing: int = 5,
     pairs: Path | None = None,
     plot: Plot = None,
+    prepare: Prepare = True,
     reading: Reading = Reading(),  # noqa: B008
     seed: Seed = 0,
     threads: Threads = None,
@@ -45,10 +46,10 @@ def haplotypes(
         inheritance=inheritance,
         min_frequency=min_frequency,
         max_missing=max_missing,
+        prepare=prepare,
         seed=seed,
         threads=threads,
     )
-    print(found)
     table = found.frequencies
     if found.effects is not None:
         table = table.join(
@@ -59,3 +60,4 @@ def haplotypes(
         outputs.table(found.pairs, pairs)
     if plot:
         outputs.picture(found.plot(), plot)
+    print(found)

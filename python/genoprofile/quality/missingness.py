@@ -25,7 +25,8 @@ def differential_missingness(cohort: Cohort, counts: Counts, threads: int | None
         tables = np.zeros((len(rows), 2, 4), np.uint32)
         tables[..., 0], tables[..., 1] = sizes - missing, missing
         task = Task("Testing missingness", threads)
-        result[rows] = _core.association.test_tables(task, tables, "codominant", "exact")[2]
+        found = _core.association.exact_tables(task, tables, [(0, 1, 0), (0, 0, 1)])
+        result[rows] = found["neg_log10_p"][0]
     return result
 
 

@@ -1,28 +1,92 @@
 #[pyo3::pymodule]
 pub mod association {
-    use genoprofile_core::Error;
-    use genoprofile_core::association::estimate::{Estimate, Inheritance, Table};
-    use genoprofile_core::association::regression::{self, Null, Test};
-    use genoprofile_core::association::{exact, haplotypes, tables, thresholds};
+    use genoprofile_core::association::estimate::{self, Estimate};
+    use genoprofile_core::association::tables::{self, Table};
+    use genoprofile_core::association::{exact, haplotypes, scan};
     use genoprofile_core::stats::chi_square;
     use numpy::{IntoPyArray, PyReadonlyArray1, PyReadonlyArray2, PyReadonlyArray3};
     use pyo3::prelude::*;
 
     use crate::arrays::{Matrix, Vector, matrix};
     use crate::genotypes::genotypes::View;
-    use crate::job::{Task, python_error, run};
+    use crate::job::{InputError, Task, run};
+    use crate::stats::stats::Outcome;
 
-    fn unknown(name: &str) -> PyErr {
-        python_error(Error::Input(format!("unknown choice {name:?}")))
+    type Floats<'py> = PyReadonlyArray1<'py, f64>;
+
+    #[pyclass(frozen, eq, from_py_object, rename_all = "SCREAMING_SNAKE_CASE")]
+    #[derive(Clone, Copy, PartialEq)]
+    enum Statistic {
+        Wald,
+        Score,
+        Classical,
+        FirstStep,
     }
 
-    fn inheritance_named(name: &str) -> PyResult<Inheritance> {
-        match name {
-            "additive" => Ok(Inheritance::Additive),
-            "dominant" => Ok(Inheritance::Dominant),
-            "recessive" => Ok(Inheritance::Recessive),
-            "codominant" => Ok(Inheritance::Codominant),
-            _ => Err(unknown(name)),
+    impl From<Statistic> for estimate::Statistic {
+        fn from(statistic: Statistic) -> Self {
+            match statistic {
+                Statistic::Wald => Self::Wald,
+                Statistic::Score => Self::Score,
+                Statistic::Classical => Self::Classical,
+                Statistic::FirstStep => Self::FirstStep,
+            }
+        }
+    }
+
+    /// Each is traits x variants.
+    #[derive(IntoPyObject)]
+    struct Estimates<'py> {
+        n: Matrix<'py, i64>,
+        statistic: Matrix<'py, f64>,
+        df: Matrix<'py, i64>,
+        neg_log10_p: Matrix<'py, f64>,
+        beta: Matrix<'py, f64>,
+        se: Matrix<'py, f64>,
+        beta_two: Matrix<'py, f64>,
+        se_two: Matrix<'py, f64>,
+        firth: Matrix<'py, bool>,
+        saddlepoint: Matrix<'py, bool>,
+        mean: Matrix<'py, f64>,
+        mean_controls: Matrix<'py, f64>,
+        mean_cases: Matrix<'py, f64>,
+    }
+
+    impl<'py> Estimates<'py> {
+        /// In each run of variants, the traits vary fastest.
+        fn new(py: Python<'py>, runs: &[Vec<Estimate>], traits: usize) -> Self {
+            let variants = runs.iter().map(|run| run.len() / traits).sum();
+            macro_rules! gathered {
+                ($e:ident => $($field:ident: $value:expr),+) => {{
+                    $(let mut $field = vec![Default::default(); traits * variants];)+
+                    let mut first = 0;
+                    for run in runs {
+                        for place in 0..traits {
+                            let own = run.iter().skip(place).step_by(traits);
+                            for ($e, at) in own.zip(place * variants + first..) {
+                                $($field[at] = $value;)+
+                            }
+                        }
+                        first += run.len() / traits;
+                    }
+                    Self { $($field: matrix(py, $field, [traits, variants])),+ }
+                }};
+            }
+            gathered!(e =>
+                n: e.people.into(),
+                statistic: e.statistic,
+                df: e.df.into(),
+                neg_log10_p: e.neg_log10_p,
+                beta: e.effects[0][0],
+                se: e.effects[0][1],
+                beta_two: e.effects[1][0],
+                se_two: e.effects[1][1],
+                firth: e.firth,
+                saddlepoint: e.saddlepoint,
+                mean: e.means[0],
+                mean_controls: e.means[1],
+                mean_cases: e.means[2]
+            )
         }
     }
 
@@ -30,73 +94,103 @@ pub mod association {
         Ok(counts.as_slice()?.as_chunks().0.as_chunks().0)
     }
 
-    /// One row for each field.
-    fn fields<'py>(py: Python<'py>, estimates: &[Estimate]) -> Matrix<'py, f64> {
-        let mut values = vec![0.0; 8 * estimates.len()];
-        for (variant, estimate) in estimates.iter().enumerate() {
-            let Estimate { statistic, df, neg_log10_p, effects: [one, two], firth } = *estimate;
-            let row =
-                [statistic, df.into(), neg_log10_p, one[0], one[1], two[0], two[1], firth.into()];
-            for (field, value) in row.into_iter().enumerate() {
-                values[field * estimates.len() + variant] = value;
-            }
+    fn checked(coding: &[[f64; 3]]) -> PyResult<&[[f64; 3]]> {
+        match coding.len() {
+            1 | 2 => Ok(coding),
+            _ => Err(InputError::new_err("A coding has one term or two.")),
         }
-        matrix(py, values, [8, estimates.len()])
     }
 
     #[pyfunction]
-    fn test_tables<'py>(
+    fn regress_tables<'py>(
         task: &Task<'py>,
         counts: PyReadonlyArray3<'_, u32>,
-        inheritance: &str,
-        test: &str,
-    ) -> PyResult<Matrix<'py, f64>> {
-        let (counts, inheritance) = (as_tables(&counts)?, inheritance_named(inheritance)?);
-        let test = match test {
-            "logistic" => tables::wald,
-            "score" | "filled score" => tables::score,
-            "exact" => tables::exact,
-            _ => return Err(unknown(test)),
-        };
-        Ok(fields(task.py(), &run(task, |job| test(counts, inheritance, job))?))
+        coding: Vec<[f64; 3]>,
+        statistic: Statistic,
+    ) -> PyResult<Estimates<'py>> {
+        let (counts, coding) = (as_tables(&counts)?, checked(&coding)?);
+        let found = run(task, |job| tables::regress(counts, coding, statistic.into(), job))?;
+        Ok(Estimates::new(task.py(), &[found], 1))
     }
 
-    type NullArrays<'py> =
-        (PyReadonlyArray2<'py, f64>, PyReadonlyArray1<'py, f64>, PyReadonlyArray1<'py, bool>);
+    #[pyfunction]
+    fn exact_tables<'py>(
+        task: &Task<'py>,
+        counts: PyReadonlyArray3<'_, u32>,
+        coding: Vec<[f64; 3]>,
+    ) -> PyResult<Estimates<'py>> {
+        let (counts, coding) = (as_tables(&counts)?, checked(&coding)?);
+        let found = run(task, |job| tables::exact(counts, coding, job))?;
+        Ok(Estimates::new(task.py(), &[found], 1))
+    }
+
+    #[derive(FromPyObject)]
+    #[pyo3(from_item_all)]
+    struct Group<'py> {
+        people: PyReadonlyArray1<'py, u32>,
+        columns: PyReadonlyArray2<'py, f64>,
+        directions: PyReadonlyArray2<'py, f64>,
+        traits: Vec<Trait<'py>>,
+        statistic: Statistic,
+    }
+
+    #[derive(FromPyObject)]
+    #[pyo3(from_item_all)]
+    struct Trait<'py> {
+        outcome: Bound<'py, Outcome>,
+        predictor: Floats<'py>,
+        random_effect: Option<RandomEffect<'py>>,
+    }
+
+    #[derive(FromPyObject)]
+    struct RandomEffect<'py> {
+        residuals: Floats<'py>,
+        precisions: Floats<'py>,
+        bulk: f64,
+    }
+
+    impl Group<'_> {
+        fn borrowed(&self) -> PyResult<scan::Group<'_>> {
+            let people = self.people.as_slice()?;
+            Ok(scan::Group {
+                people,
+                columns: self.columns.as_slice()?.chunks(people.len().max(1)).collect(),
+                directions: self.directions.as_slice()?.chunks(people.len().max(1)).collect(),
+                traits: self.traits.iter().map(Trait::borrowed).collect::<PyResult<_>>()?,
+                statistic: self.statistic.into(),
+            })
+        }
+    }
+
+    impl Trait<'_> {
+        fn borrowed(&self) -> PyResult<scan::Trait<'_>> {
+            let random_effect = match &self.random_effect {
+                None => None,
+                Some(effect) => Some(scan::RandomEffect {
+                    residuals: effect.residuals.as_slice()?,
+                    precisions: effect.precisions.as_slice()?,
+                    bulk: effect.bulk,
+                }),
+            };
+            let (outcome, predictor) = (&self.outcome.get().0, self.predictor.as_slice()?);
+            Ok(scan::Trait { outcome, predictor, random_effect })
+        }
+    }
 
     #[pyfunction]
     fn regress<'py>(
         task: &Task<'py>,
         view: &View,
-        counts: PyReadonlyArray3<'_, u32>,
-        null: NullArrays<'_>,
-        inheritance: &str,
-        test: &str,
-    ) -> PyResult<Matrix<'py, f64>> {
-        let (counts, inheritance) = (as_tables(&counts)?, inheritance_named(inheritance)?);
-        let test = match test {
-            "logistic" => Test::Wald,
-            "score" => Test::Score,
-            "filled score" => Test::FilledScore,
-            _ => return Err(unknown(test)),
-        };
-        let (coefficients, is_case) = (null.1.as_slice()?, null.2.as_slice()?);
-        let columns: Vec<_> = null.0.as_slice()?.chunks(is_case.len().max(1)).collect();
-        let null = Null { columns: &columns, coefficients, is_case };
-        let scan = |job: &_| regression::scan(&view.0, counts, &null, inheritance, test, job);
-        Ok(fields(task.py(), &run(task, scan)?))
-    }
-
-    #[pyfunction]
-    fn nested_scores<'py>(
-        task: &Task<'py>,
-        view: &View,
-        contributions: PyReadonlyArray2<'_, f64>,
-        ends: Vec<usize>,
-    ) -> PyResult<Matrix<'py, f64>> {
-        let (amounts, _) = contributions.as_slice()?.as_chunks();
-        let scores = run(task, |job| thresholds::nested_scores(&view.0, amounts, &ends, job))?;
-        Ok(matrix(task.py(), scores, [ends.len(), view.0.samples()]))
+        groups: Vec<Group<'py>>,
+        coding: Vec<[f64; 3]>,
+    ) -> PyResult<Estimates<'py>> {
+        let groups = groups.iter().map(Group::borrowed).collect::<PyResult<Vec<_>>>()?;
+        let (traits, coding) = (groups.iter().map(|g| g.traits.len()).sum(), checked(&coding)?);
+        if traits == 0 {
+            return Err(InputError::new_err("A test needs an outcome."));
+        }
+        let runs = run(task, |job| scan::scan(&view.0, &groups, coding, job))?;
+        Ok(Estimates::new(task.py(), &runs, traits))
     }
 
     #[pyfunction]
@@ -118,21 +212,28 @@ pub mod association {
         tails.into_pyarray(statistics.py())
     }
 
-    type Phasing<'py> =
-        (Vector<'py, u32>, Vector<'py, f64>, Vec<f64>, bool, Matrix<'py, u32>, Vector<'py, f64>);
+    #[derive(IntoPyObject)]
+    struct Phasing<'py> {
+        patterns: Vector<'py, u32>,
+        frequencies: Vector<'py, f64>,
+        log_likelihoods: Vec<f64>,
+        converged: bool,
+        pairs: Matrix<'py, u32>,
+        probabilities: Vector<'py, f64>,
+    }
 
     #[pyfunction]
     fn phase<'py>(task: &Task<'py>, view: &View, starts: u64, seed: u64) -> PyResult<Phasing<'py>> {
         let (patterns, found) = run(task, |job| haplotypes::phase(&view.0, starts, seed, job))?;
         let (py, pairs) = (task.py(), &found.pairs);
         let rows = pairs.iter().flat_map(|p| [p.pattern, p.haplotypes[0], p.haplotypes[1]]);
-        Ok((
-            patterns.into_pyarray(py),
-            found.frequencies.into_pyarray(py),
-            found.log_likelihoods,
-            found.converged,
-            matrix(py, rows.collect(), [pairs.len(), 3]),
-            pairs.iter().map(|pair| pair.probability).collect::<Vec<_>>().into_pyarray(py),
-        ))
+        Ok(Phasing {
+            patterns: patterns.into_pyarray(py),
+            frequencies: found.frequencies.into_pyarray(py),
+            log_likelihoods: found.log_likelihoods,
+            converged: found.converged,
+            pairs: matrix(py, rows.collect(), [pairs.len(), 3]),
+            probabilities: pairs.iter().map(|p| p.probability).collect::<Vec<_>>().into_pyarray(py),
+        })
     }
 }

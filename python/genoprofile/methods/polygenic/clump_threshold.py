@@ -150,7 +150,7 @@ def _scores(
     view = training.cohort.genotypes.take_samples(people).take_variants(leaders).view
     amounts = with_mean_fill(additive(effects.beta[leaders]), calls.take(leaders, axis=0))
     task = Task("Trying thresholds", training.threads)
-    scores = _core.association.nested_scores(task, view, amounts, ends.tolist())
+    scores = _core.polygenic.nested_scores(task, view, amounts, ends.tolist())
     return np.asarray(scores - scores.mean(axis=1, keepdims=True))
 
 

@@ -1,141 +1,127 @@
 //! What a test of one variant looks at, and what it finds.
 
-use crate::genotypes::kernels::counts::GenotypeCounts;
 use crate::stats::chi_square::neg_log10_p;
 
-/// The genotype counts of the controls, and of the cases.
-pub type Table = [GenotypeCounts; 2];
+/// The values of 0, 1 and 2 copies in each term that a variant adds to a model. Two terms are
+/// those of a codominant model: one copy, and two copies.
+pub type Coding<'a> = &'a [[f64; 3]];
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Inheritance {
-    Additive,
-    Dominant,
-    Recessive,
-    Codominant,
+pub enum Statistic {
+    Wald,
+    /// With a saddlepoint tail where the score is skewed.
+    Score,
+    /// The score test with the normal tail throughout, as the classical tests of tables have it.
+    Classical,
+    /// The score test and one Newton step, with a missing call at the mean: enough to rank by.
+    FirstStep,
 }
 
-/// The one or two columns that a variant adds to a model, centred among the people called.
+/// The terms that are fitted, and how they follow from the coding.
 #[derive(Clone, Copy)]
 pub(super) struct Terms {
-    /// For 0, 1 and 2 copies; zeros if the term is not used.
-    pub values: [[f64; 3]; 2],
     pub count: usize,
     /// The one term of a codominant model is for two copies, when only two genotypes were seen.
-    is_second: bool,
+    pub is_second: bool,
+    /// The first term is the coding times this.
+    pub scale: f64,
+    /// This multiple of the first term was taken off the second, to make them orthogonal.
+    pub overlap: f64,
 }
 
 impl Terms {
-    /// `None` if the people called are of one class, or alike in the terms.
-    pub fn new(table: &Table, inheritance: Inheritance) -> Option<Self> {
-        const HETEROZYGOUS: [f64; 3] = [0.0, 1.0, 0.0];
-        const RECESSIVE: [f64; 3] = [0.0, 0.0, 1.0];
-        let people = called(table);
+    pub const SINGLE: Self = Self { count: 1, is_second: false, scale: 1.0, overlap: 0.0 };
+
+    /// For people with 0, 1 and 2 copies in these numbers.
+    pub fn codominant(people: [f64; 3]) -> Self {
         let is_full = people.iter().all(|&people| people > 0.0);
-        let is_codominant = inheritance == Inheritance::Codominant;
-        let is_second = is_codominant && !is_full && people[2] > 0.0;
-        let first = match inheritance {
-            Inheritance::Additive => [0.0, 1.0, 2.0],
-            Inheritance::Dominant => [0.0, 1.0, 1.0],
-            Inheritance::Codominant if !is_second => HETEROZYGOUS,
-            _ => RECESSIVE,
-        };
-        let count = 1 + usize::from(is_codominant && is_full);
-        let values = [first, if count == 2 { RECESSIVE } else { [0.0; 3] }].map(|values| {
-            let mean = dot(values, people) / people.iter().sum::<f64>();
-            values.map(|value| value - mean)
-        });
-        let varies = dot(values[0].map(f64::abs), people) > 0.0;
-        let has_both = table.iter().all(|class| class[..3] != [0; 3]);
-        (varies && has_both).then_some(Self { values, count, is_second })
+        let is_second = !is_full && people[2] > 0.0;
+        Self { count: 1 + usize::from(is_full), is_second, ..Self::SINGLE }
     }
 
-    /// The sums of the terms' products, given each genotype's total weight.
-    pub fn products(&self, weights: [f64; 3]) -> Symmetric {
-        let [a, b] = self.values;
-        let sum = |x: [f64; 3], y: [f64; 3]| dot([x[0] * y[0], x[1] * y[1], x[2] * y[2]], weights);
-        Symmetric([sum(a, a), sum(a, b), sum(b, b)])
+    /// The chi-square test.
+    pub fn estimate(&self, statistic: f64, fitted: Option<Effects>) -> Estimate {
+        let neg_log10_p = neg_log10_p(statistic, self.count as u32);
+        Estimate { neg_log10_p, ..self.untailed(statistic, fitted) }
     }
 
-    /// Whether the genotypes alone drive an estimate to infinity.
-    pub fn separates(&self, table: &Table) -> bool {
-        if self.count == 2 {
-            return table.iter().any(|class| class[..3].contains(&0));
+    /// With the effects of the coding's own terms, and no p-value yet.
+    pub fn untailed(&self, statistic: f64, fitted: Option<Effects>) -> Estimate {
+        let mut effects = Estimate::UNTESTED.effects;
+        if let Some(Effects { beta: [first, second], covariance: [a, b, c] }) = fitted {
+            let (overlap, scale) = (self.overlap, self.scale);
+            let variance = a - 2.0 * overlap * b + overlap * overlap * c;
+            effects[usize::from(self.is_second)] =
+                [scale * (first - overlap * second), scale * variance.sqrt()];
+            if self.count == 2 {
+                effects[1] = [second, c.sqrt()];
+            }
         }
-        let [controls, cases] = table.map(|class| {
-            let seen = (0..3).filter(|&copies| class[copies] > 0).map(|c| self.values[0][c]);
-            seen.fold((f64::MAX, f64::MIN), |(low, high), value| (low.min(value), high.max(value)))
-        });
-        controls.1 <= cases.0 || cases.1 <= controls.0
-    }
-
-    pub fn invert(&self, matrix: Symmetric) -> Symmetric {
-        let [a, b, c] = matrix.0;
-        let inverse = [c, -b, a].map(|entry| entry / (a * c - b * b));
-        Symmetric(if self.count == 1 { [1.0 / a, 0.0, 0.0] } else { inverse })
-    }
-
-    /// The Wald test of the terms' coefficients. After one step from the null it is the score test.
-    pub fn estimate(&self, beta: [f64; 2], covariance: Symmetric, firth: bool) -> Estimate {
-        let scaled = self.invert(covariance).times(beta);
-        let statistic = beta[0] * scaled[0] + beta[1] * scaled[1];
-        let mut effects = [[f64::NAN; 2]; 2];
-        for (term, beta) in beta.into_iter().enumerate().take(self.count) {
-            effects[term + usize::from(self.is_second)] = [beta, covariance.0[2 * term].sqrt()];
-        }
-        let df = self.count as u32;
-        Estimate { statistic, df, neg_log10_p: neg_log10_p(statistic, df), effects, firth }
-    }
-
-    /// The same, from a model whose last columns are the terms.
-    pub fn of_fit(&self, coefficients: &[f64], covariance: &[f64], firth: bool) -> Estimate {
-        let (size, last) = (coefficients.len(), covariance.len() - 1);
-        let (beta, covariance) = match self.count {
-            1 => ([coefficients[size - 1], 0.0], [covariance[last], 0.0, 0.0]),
-            _ => (
-                [coefficients[size - 2], coefficients[size - 1]],
-                [covariance[last - size - 1], covariance[last - 1], covariance[last]],
-            ),
-        };
-        self.estimate(beta, Symmetric(covariance), firth)
+        Estimate { statistic, df: self.count as u32, effects, ..Estimate::UNTESTED }
     }
 }
 
-/// The lower triangle of a 2 x 2 matrix.
+/// The coefficients of one or two terms; zeros for a term that is not there.
 #[derive(Clone, Copy)]
-pub(super) struct Symmetric(pub [f64; 3]);
+pub(super) struct Effects {
+    pub beta: [f64; 2],
+    /// The lower triangle.
+    pub covariance: [f64; 3],
+}
 
-impl Symmetric {
-    pub fn times(self, [x, y]: [f64; 2]) -> [f64; 2] {
-        [self.0[0] * x + self.0[1] * y, self.0[1] * x + self.0[2] * y]
+impl Effects {
+    pub fn single(beta: f64, variance: f64) -> Self {
+        Self { beta: [beta, 0.0], covariance: [variance, 0.0, 0.0] }
+    }
+
+    /// From a model whose last `count` columns are the terms.
+    pub fn of_fit(coefficients: &[f64], covariance: &[f64], count: usize) -> Self {
+        let (size, last) = (coefficients.len(), covariance.len() - 1);
+        match count {
+            1 => Self::single(coefficients[size - 1], covariance[last]),
+            _ => Self {
+                beta: [coefficients[size - 2], coefficients[size - 1]],
+                covariance: [covariance[last - size - 1], covariance[last - 1], covariance[last]],
+            },
+        }
+    }
+
+    /// Wald's chi-square.
+    pub fn wald(&self) -> f64 {
+        let ([x, y], [a, b, c]) = (self.beta, self.covariance);
+        if c == 0.0 {
+            x * x / a
+        } else {
+            (c * x * x - 2.0 * b * x * y + a * y * y) / (a * c - b * b)
+        }
     }
 }
 
 #[derive(Clone, Copy)]
 pub struct Estimate {
-    /// A chi-square.
+    /// The people called.
+    pub people: u32,
+    /// A chi-square; for a quantitative trait, F times `df`.
     pub statistic: f64,
     pub df: u32,
     pub neg_log10_p: f64,
-    /// The log odds ratio and its standard error; then those of two copies in a codominant model.
+    /// The coefficient and its standard error; then those of two copies in a codominant model.
     pub effects: [[f64; 2]; 2],
     pub firth: bool,
+    pub saddlepoint: bool,
+    /// Of the first term, among the people called: everyone, the controls and the cases.
+    pub means: [f64; 3],
 }
 
 impl Estimate {
     pub const UNTESTED: Self = Self {
+        people: 0,
         statistic: f64::NAN,
         df: 0,
         neg_log10_p: f64::NAN,
         effects: [[f64::NAN; 2]; 2],
         firth: false,
+        saddlepoint: false,
+        means: [f64::NAN; 3],
     };
-}
-
-/// The people with 0, 1 and 2 copies.
-pub(super) fn called(table: &Table) -> [f64; 3] {
-    std::array::from_fn(|copies| f64::from(table[0][copies] + table[1][copies]))
-}
-
-pub(super) fn dot(left: [f64; 3], right: [f64; 3]) -> f64 {
-    left[0] * right[0] + left[1] * right[1] + left[2] * right[2]
 }

@@ -1,10 +1,18 @@
-//! Tests of single variants, and haplotypes of a few.
+//! Tests of single variants, haplotypes of a few, and the kinship matrix of a mixed model.
 
+mod coded;
+mod dense;
 pub mod estimate;
 pub mod exact;
 mod gaps;
 pub mod haplotypes;
+pub mod kinship;
+mod likelihood;
+mod linear;
 mod newton;
-pub mod regression;
+mod risk_sets;
+mod saddlepoint;
+pub mod scan;
+mod score;
 pub mod tables;
-pub mod thresholds;
+mod tiles;

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use super::cholesky::Cholesky;
 use super::dense::{add_multiple, dot};
 use super::family::Family;
+use crate::vectorized;
 
 const MAX_STEPS: usize = 60;
 const TOLERANCE: f64 = 1e-8;
@@ -58,11 +59,18 @@ impl<'a> Problem<'a> {
 
     pub fn fit_from(&self, start: Vec<f64>) -> Option<Fit> {
         let (mut point, tolerance) = (self.evaluate(start)?, TOLERANCE * self.family.scale());
+        let mut last = vec![0.0; self.columns.len()];
         // With the plain information in place of the true curvature, Firth's steps shrink slowly.
         for _ in 0..if self.firth { 4 * MAX_STEPS } else { MAX_STEPS } {
-            let step = self.newton_step(&point);
+            let mut step = self.newton_step(&point);
             if step.iter().all(|change| change.abs() < tolerance) {
                 return Some(point.into_fit(true));
+            }
+            if self.firth {
+                // With few carriers the prior bends as much as the likelihood, and steps swing.
+                let swing = (dot(&step, &last) / dot(&last, &last).max(1e-300)).clamp(-1.0, 0.0);
+                last.clone_from(&step);
+                step.iter_mut().for_each(|change| *change /= 1.0 - swing);
             }
             let floor = point.objective - 1e-12 * point.objective.abs();
             let mut trials = (0..20).filter_map(|halvings| {
@@ -135,7 +143,7 @@ impl<'a> Problem<'a> {
 pub fn weighted_products(columns: &[&[f64]], weights: &[f64]) -> Vec<f64> {
     let (size, rows) = (columns.len(), weights.len());
     let (mut matrix, mut weighted) = (vec![0.0; size * size], vec![0.0; rows.min(TILE)]);
-    for first in (0..rows).step_by(TILE) {
+    vectorized!(_ => for first in (0..rows).step_by(TILE) {
         let tile = first..rows.min(first + TILE);
         for (row, column) in columns.iter().enumerate() {
             let products = column[tile.clone()].iter().zip(&weights[tile.clone()]);
@@ -144,7 +152,7 @@ pub fn weighted_products(columns: &[&[f64]], weights: &[f64]) -> Vec<f64> {
                 *entry += dot(&weighted[..tile.len()], &other[tile.clone()]);
             }
         }
-    }
+    });
     matrix
 }
 
