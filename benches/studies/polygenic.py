@@ -1,4 +1,4 @@
-"""Penalised regression against clumping and thresholding, on liabilities with h2 = 0.8."""
+"""Penalised and Bayesian regression against C+T, on liabilities with h2 = 0.8."""
 
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
@@ -17,7 +17,7 @@ SCALED = {"people": 3000, "variants": 20_000}
 TEST_PEOPLE, PREVALENCE, BLOCK = 2000, 0.3, 20
 STRINGENT = -np.log10(5e-8)
 LEVELS = np.sort([0, STRINGENT, *np.geomspace(0.1, 100, 100)])[::-1]  # of -log10 p
-SHOWN = ["lasso", "triple", "PRS-max", "PRS-stringent", "PRS-all"]
+SHOWN = ["lasso", "Bayesian", "triple", "PRS-max", "PRS-stringent", "PRS-all"]
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,9 @@ def disease_of(design: Design, seed: int) -> gp.simulate.Disease:
 
 def scores_by_threshold(training: gp.Cohort, test: gp.Cohort, threads: int) -> np.ndarray:
     """Levels x people. One clumping serves all thresholds, since it goes by significance."""
-    leaders = gp.ClumpThreshold(threshold="all").fit(training, threads=threads).variants
+    leaders = (
+        gp.ClumpThreshold(threshold="all").fit(training, threads=threads, prepare=False).variants
+    )
     rows = leaders.join(test.variants.with_row_index(), "variant_id", maintain_order="left")
     ends = np.searchsorted(-leaders["neg_log10_p"].to_numpy(), -LEVELS, side="right")
     counts = test.take_variants(rows["index"].to_numpy()).to_numpy(threads=threads)
@@ -80,11 +82,11 @@ def replicate(study: Study, seed: int) -> Iterator[Row]:
             "PRS-stringent": by_level[LEVELS == STRINGENT],
             "PRS-all": by_level[-1:],
         }
-        codings = {"lasso": "additive"}
+        methods = {"lasso": gp.PenalizedRegression(), "Bayesian": gp.BayesianRegression()}
         if design.arm not in ("paper", "size"):
-            codings["triple"] = "triple"
-        for name, coding in codings.items():
-            model = gp.PenalizedRegression(coding=coding).fit(training, threads=study.threads)
+            methods["triple"] = gp.PenalizedRegression(coding="triple")
+        for name, method in methods.items():
+            model = method.fit(training, threads=study.threads, prepare=False)
             scores[name] = [model.predict(test, threads=study.threads)["score"].to_numpy()]
         is_case = test.samples["outcome"].to_numpy()
         for measure in metrics.auc, metrics.partial_auc:
@@ -96,7 +98,8 @@ def replicate(study: Study, seed: int) -> Iterator[Row]:
 def report(study: Study, runs: pl.DataFrame) -> None:
     runs = runs.with_columns(lead=pl.col("lasso") - pl.col("PRS-max"))
     runs = runs.with_columns((pl.col("triple") - pl.col("lasso")).alias("triple's lead"))
-    columns = ["true risk", *SHOWN, "lead", "triple's lead"]
+    runs = runs.with_columns((pl.col("Bayesian") - pl.col("PRS-max")).alias("Bayesian lead"))
+    columns = ["true risk", *SHOWN, "lead", "Bayesian lead", "triple's lead"]
     for measure, digits in ("auc", 3), ("partial_auc", 4):
         print(measure)
         part = runs.filter(measure=measure)

@@ -1,10 +1,14 @@
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
 
 import genoprofile as gp
-from cohorts import additive_cohort, with_positions
+from cohorts import KINDS, additive_cohort, blurred, random_counts, with_positions, with_trait
 from genoprofile.association.marginal import Marginal
+from genoprofile.methods.base import Training
+from polygenic_traits import population
 from reference.association import clumps
 from structured import linked_counts, population_counts
 
@@ -28,7 +32,7 @@ def test_clumps_match_the_greedy_definition_in_any_order(missing):
     ]
     model = gp.ClumpThreshold(threshold=0.05, window_kb=40).fit(cohort)
     chosen = tests.join(found.filter(pl.col("p_value") <= 0.05)[["variant_id"]], "variant_id")
-    assert sorted(model.variants["variant_id", "weight"].rows()) == sorted(
+    assert sorted(model.variants["variant_id", "beta"].rows()) == sorted(
         chosen["variant_id", "beta"].rows()
     )
 
@@ -70,8 +74,7 @@ def test_ancestry_as_a_covariate_leaves_no_gain():
 def test_inner_effects_are_those_of_the_other_folds():
     age, folds = np.arange(900.0) % 41, np.arange(900) % 3
     cohort = additive_cohort(900, 200, missing=0.02, covariates={"age": age})
-    is_case = cohort.samples["outcome"].to_numpy()
-    own = Marginal.of(cohort.genotypes, (age[:, None] - 20) / 12, is_case, 2)
+    own = Marginal.of(cohort, (age[:, None] - 20) / 12, cohort.observed()[1], 2)
     for fold, found in enumerate(own.without_each(folds)):
         expected = gp.associate(cohort.filter_samples(folds != fold), "score")["beta"].to_numpy()
         assert np.corrcoef(found.beta, expected)[0, 1] > 0.995
@@ -162,10 +165,42 @@ def test_faulty_summary_statistics_are_refused_by_name(outside):
             scores(cohort, faulty)
 
 
-def test_summary_statistics_of_the_same_people_are_noticed(recwarn):
-    cohort, other = (additive_cohort(500, 200, seed=seed) for seed in (0, 1))
-    gp.ClumpThreshold(summary_statistics=gp.associate(other)).fit(cohort)
-    assert not recwarn
-    most = cohort.filter_samples(np.arange(500) < 400)
-    with pytest.warns(gp.GenoprofileWarning, match="these very people"):
-        gp.ClumpThreshold(summary_statistics=gp.associate(cohort)).fit(most)
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("has_dosages", [False, True])
+def test_the_score_is_on_the_scale_of_each_outcome(kind, has_dosages):
+    people, genetic, _ = population()
+    cohort = with_trait(people.take_variants(np.arange(500)), 1.4 * genetic, kind)
+    cohort = blurred(cohort) if has_dosages else cohort
+    model = gp.ClumpThreshold().fit(cohort.take_samples(np.arange(2500)), prepare=False)
+    test, outcome = cohort.take_samples(np.arange(2500, 9000)).observed()
+    scores = model.predict(test)["score"].to_numpy()
+    assert outcome.fit(scores[:, None]).weights[0] == pytest.approx(1, abs=0.2)
+    assert model.variants["neg_log10_p"].is_sorted(descending=True)
+
+
+def test_fits_that_share_their_ld_give_what_each_gives_alone_and_see_no_other_outcome():
+    whole, is_in = linked(), np.arange(300) % 3 > 0
+    other = pl.col("outcome") ^ ~pl.Series(is_in)
+    changed, method = replace(whole, samples=whole.samples.with_columns(other)), gp.ClumpThreshold()
+
+    def training(cohort):
+        part = cohort.filter_samples(is_in).take_variants(np.arange(30, 300))
+        return Training.of(part, whole=cohort)
+
+    together = method._fit_each([Training.of(whole, whole=whole), training(whole)])[1]
+    alone = method._fit(training(changed))
+    assert np.array_equal(together.scorer.contributions, alone.scorer.contributions)
+    assert {10, 170} <= set(together.variants)
+
+
+def test_relatives_do_not_choose_the_variants():
+    """Each person is there three times, so tests that took them for strangers would be inflated."""
+    rng, place = np.random.default_rng(0), pl.int_range(pl.len())
+    counts, trait = random_counts(300, 6000).repeat(3, axis=0), rng.normal(size=300).repeat(3)
+    cohort = with_positions(gp.Cohort.from_numpy(counts, outcome=trait + rng.normal(0, 0.5, 900)))
+    cohort = replace(
+        cohort, variants=cohort.variants.with_columns(chrom=(1 + place // 300).cast(str))
+    )
+    method = gp.ClumpThreshold(threshold=0.01)
+    assert len(method.fit(cohort, prepare=False).variants) > 400
+    assert 35 < len(method.fit(cohort).variants) < 90

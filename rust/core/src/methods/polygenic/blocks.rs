@@ -15,8 +15,10 @@ const REACH: usize = 4 * CHUNK;
 const PEOPLE: usize = 1024;
 /// One place in so many is a candidate for a cut: the one that least LD crosses.
 const SPACING: usize = 8;
-/// What a pair within a block costs, in noise and time, beside the r^2 of a pair that is cut.
-const PAIR_COST: f64 = 2e-5;
+/// What a pair within a block costs, beside the r^2 of a pair that is cut, for each unit of its
+/// sampling variance. With enough people, what is left of the cost is time.
+const PAIR_COST: f64 = 0.05;
+const ENOUGH_PEOPLE: usize = 2500;
 
 /// Cuts one chromosome into blocks of at most `largest` variants, where little LD crosses.
 pub fn partition(view: &View, largest: usize, job: &Job) -> Result<Vec<Range<usize>>> {
@@ -27,11 +29,12 @@ pub fn partition(view: &View, largest: usize, job: &Job) -> Result<Vec<Range<usi
     let inner = (1..variants).step_by(SPACING).filter_map(weakest);
     let cuts: Vec<usize> = [0].into_iter().chain(inner).chain([variants]).collect();
     // For each cut: the least cost of the blocks before it, and the cut that begins the last one.
+    let pair_cost = PAIR_COST / view.samples().min(ENOUGH_PEOPLE) as f64;
     let mut best = vec![(0.0, 0)];
     for (place, &cut) in cuts.iter().enumerate().skip(1) {
         let starts = (0..place).rev().take_while(|&start| cut - cuts[start] <= largest);
         let costs = starts
-            .map(|start| (best[start].0 + PAIR_COST * ((cut - cuts[start]) as f64).powi(2), start));
+            .map(|start| (best[start].0 + pair_cost * ((cut - cuts[start]) as f64).powi(2), start));
         let (cost, start) = costs.min_by(|a, b| a.0.total_cmp(&b.0)).expect("cuts lie close");
         best.push((cost + crossing[cut], start));
     }

@@ -2,7 +2,7 @@
 
 use fearless_simd::{f32x8, f32x16, i16x32, mask32x8, prelude::*};
 use rand::RngExt;
-use rand_distr::StandardNormal;
+use rand_distr::{Exp1, StandardNormal};
 
 use super::mixture::{Mixture, NORMALS, Tally, VARIANCES};
 use crate::Result;
@@ -11,6 +11,8 @@ use crate::base::random::Stream;
 use crate::stats::exp::exp;
 
 pub const LANES: usize = 8;
+/// An effect this large is seldom drawn as zero, and so is slow to pass to another variant.
+const LARGE: f32 = 3.0;
 const CORRELATION_UNIT: f32 = i16::MAX as f32;
 
 /// One variant in each chain: the present draw, and the sums of the kept sweeps.
@@ -80,6 +82,7 @@ impl Ld {
 /// How each normal turns an estimate into a draw, in each chain.
 #[derive(Default)]
 pub struct Conditional {
+    precisions: [f32; LANES],
     /// The odds at an estimate of 0, and the slope of their logarithm in its square. Both begin
     /// with the point mass, and the slopes are less that of the widest normal.
     odds: [[f32; LANES]; NORMALS + 1],
@@ -94,6 +97,7 @@ impl Conditional {
         let mut own = Self { odds: [[1.0; LANES]; NORMALS + 1], ..Self::default() };
         for (lane, (mixture, noise)) in chains.enumerate() {
             let rests = VARIANCES.map(|variance| noise / (noise + mixture.scale * variance));
+            own.precisions[lane] = (1.0 / noise) as f32;
             own.odds[0][lane] = mixture.zero_share as f32;
             for (normal, rest) in rests.into_iter().enumerate() {
                 let before = normal.checked_sub(1).map_or(1.0, |narrower| rests[narrower]);
@@ -128,6 +132,13 @@ impl Block<'_> {
     pub fn sweep<S: Simd>(&mut self, simd: S, given: &Conditional, keep: bool) -> [Tally; LANES] {
         let (stride, zero) = (self.ld.stride(), f32x8::splat(simd, 0.0));
         let load = |values: &[f32; LANES]| f32x8::load_array_ref(simd, values);
+        let mut largest = zero;
+        for effect in &*self.effects {
+            largest = largest.max(load(&effect.drawn).abs());
+        }
+        for lane in set_bits(largest.simd_gt(LARGE).to_bitmask()) {
+            self.relocate(simd, lane, given.precisions[lane]);
+        }
         let (mut variants, mut squares) = (zero, zero);
         let [mut at_least, mut chances, mut squared_chances] = [[zero; NORMALS]; 3];
         let mut normals: [f32; LANES] = self.rngs.each_mut().map(|rng| rng.sample(StandardNormal));
@@ -189,6 +200,34 @@ impl Block<'_> {
                 squared_chances: of(squared_chances),
             }
         })
+    }
+
+    /// Takes one large effect off its variant, and draws its place and sign anew among the
+    /// variants without one. The prior is the same for each, so only the likelihood decides.
+    #[inline(always)]
+    fn relocate<S: Simd>(&mut self, simd: S, lane: usize, precision: f32) {
+        let (stride, rng) = (self.ld.stride(), &mut self.rngs[lane]);
+        let is_large = |&variant: &usize| self.effects[variant].drawn[lane].abs() > LARGE;
+        let large: Vec<_> = (0..self.ld.size).filter(is_large).collect();
+        let from = large[rng.random_range(0..large.len())];
+        let effect = std::mem::take(&mut self.effects[from].drawn[lane]);
+        let estimates = &mut self.estimates[lane * stride..][..stride];
+        self.ld.subtract_row(simd, from, -self.coupling * effect, estimates);
+        // The highest log-likelihood plus Gumbel noise is a draw. Places far behind never win.
+        let (mut best, slope) = ((f32::NEG_INFINITY, from, effect), effect.abs() * precision);
+        let least = effect * estimates[from] * precision - 15.0;
+        for (variant, (own, &estimate)) in self.effects.iter().zip(&*estimates).enumerate() {
+            let is_free = || own.drawn[lane] == 0.0 && self.lanes[variant] >> lane & 1 == 1;
+            if slope * estimate.abs() > least && is_free() {
+                for sign in [1.0, -1.0] {
+                    let key = sign * slope * estimate - rng.sample::<f32, _>(Exp1).ln();
+                    best = if key > best.0 { (key, variant, sign * effect.abs()) } else { best };
+                }
+            }
+        }
+        let (_, to, effect) = best;
+        self.effects[to].drawn[lane] = effect;
+        self.ld.subtract_row(simd, to, self.coupling * effect, estimates);
     }
 }
 

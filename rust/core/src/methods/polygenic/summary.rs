@@ -5,7 +5,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::blocks::{block_ld, partition};
-use super::consistency::{Expectation, expectations};
+use super::consistency::{Expectation, Neighbourhood, flip_share};
 use super::gibbs::{Block, Conditional, Effect, LANES, Ld, scale_effects};
 use super::mixture::{Mixture, Tally};
 use super::{Posterior, Schedule};
@@ -117,6 +117,17 @@ fn regions<'a>(
         regions.extend(found.collect::<Result<Vec<_>>>()?);
         first += chromosome.len();
     }
+    let found =
+        regions.par_iter().map(|own| job.check().map(|()| own.neighbourhood().predictions()));
+    let found = found.collect::<Result<Vec<_>>>()?;
+    let flipped = flip_share(found.iter().flatten());
+    regions.par_iter_mut().zip(found).try_for_each(|(region, found)| {
+        region.expectations = region.neighbourhood().judge(found, flipped);
+        for (lanes, own) in region.lanes.iter_mut().zip(&region.expectations) {
+            *lanes = if own.is_contradicted { 0 } else { u8::MAX >> (LANES - schedule.chains) };
+        }
+        job.check()
+    })?;
     Ok(regions)
 }
 
@@ -161,19 +172,14 @@ impl<'a> Region<'a> {
             (block_ld(view, variants.clone(), &overlaps, job)?, &gwas.z[variants.clone()]);
         // A reference cannot tell a correlation from 1 more finely than by a few of its people.
         let shrinkage = (0.002 + 5.0 / view.samples() as f32).min(0.5);
-        let expectations = expectations(&ld, 1.0 - shrinkage, z);
-        let all = u8::MAX >> (LANES - schedule.chains);
         let number = |lane: usize| (variants.start * LANES + lane) as u64;
         let mut region = Self {
             z,
             reference_size: view.samples() as f64,
             shrinkage,
             is_shrunk: false,
-            lanes: expectations
-                .iter()
-                .map(|own| if own.is_contradicted { 0 } else { all })
-                .collect(),
-            expectations,
+            lanes: vec![0; ld.size],
+            expectations: Vec::new(),
             estimates: memory::zeroed(LANES * ld.stride())?,
             effects: memory::zeroed(ld.size)?,
             rngs: std::array::from_fn(|lane| stream(schedule.seed, "region", number(lane))),
@@ -185,6 +191,10 @@ impl<'a> Region<'a> {
         };
         region.restart();
         job.advance(region.ld.size).map(|()| region)
+    }
+
+    fn neighbourhood(&self) -> Neighbourhood<'_> {
+        Neighbourhood { ld: &self.ld, coupling: 1.0 - self.shrinkage, z: self.z }
     }
 
     fn restart(&mut self) {
