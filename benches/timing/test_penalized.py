@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
-from peers_penalized import METHODS
 from pytest_benchmark.fixture import BenchmarkFixture
 
 import genoprofile as gp
 from benches.harness import THREADS, workload
+from benches.peers.penalized import METHODS
 
 
 def fold_of(name: str) -> gp.Cohort:
@@ -17,7 +17,9 @@ def fold_of(name: str) -> gp.Cohort:
 @pytest.mark.parametrize("name", ["small", "mid", "midmiss"])
 @pytest.mark.parametrize("job", METHODS)
 def test_fit(benchmark: BenchmarkFixture, job: str, name: str) -> None:
-    benchmark.pedantic(METHODS[job].fit, (fold_of(name),), {"threads": THREADS}, rounds=3)
+    benchmark.pedantic(
+        METHODS[job].fit, (fold_of(name),), {"threads": THREADS, "prepare": False}, rounds=3
+    )
 
 
 def test_decoding_a_fold(benchmark: BenchmarkFixture) -> None:

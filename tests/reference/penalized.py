@@ -1,4 +1,4 @@
-"""Penalised logistic regression on a dense matrix, and the sparse priors by integration."""
+"""Penalised regression on a dense matrix, and the sparse priors by integration."""
 
 import numpy as np
 from scipy import integrate, special
@@ -18,6 +18,17 @@ def terms_of(counts, coding="additive"):
 def gradients(columns, is_case, log_odds):
     """Of the mean log-likelihood."""
     return columns.T @ (is_case - special.expit(log_odds)) / len(is_case)
+
+
+def cox_residuals(predictor, is_event, time, entry):
+    """The slopes of Efron's partial likelihood, one event time after another."""
+    hazards, residuals = np.exp(predictor), is_event.astype(float)
+    for now in np.unique(time[is_event]):
+        at_risk, failing = (entry < now) & (now <= time), is_event & (time == now)
+        for gone in np.arange(failing.sum()) / failing.sum():
+            shares = hazards * (at_risk - gone * failing)
+            residuals -= shares / shares.sum()
+    return residuals
 
 
 def violation(gradient, coefficients, lasso, ridge=0.0):

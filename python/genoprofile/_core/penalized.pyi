@@ -35,6 +35,7 @@ class Trial(TypedDict):
     scale: float
     held_out_losses: list[float]
     variants: list[int]
+    held_out_scores: NDArray[np.float32]
 
 class Prior:
     @staticmethod
@@ -50,10 +51,9 @@ def fit_averaged(
     folds: list[Folds],
     alphas: list[float],
     while_gaining: bool,
-    is_fast: bool,
 ) -> list[Averaged]: ...
 def fit_modes(
-    task: Task, inputs: Inputs, priors: list[Prior], scales: list[float], is_fast: bool
+    task: Task, inputs: Inputs, priors: list[Prior], scales: list[float]
 ) -> list[Solution]: ...
 def try_priors(
     task: Task, inputs: Inputs, folds: list[Folds], priors: list[Prior], scale: float | None

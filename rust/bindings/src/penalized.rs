@@ -2,7 +2,9 @@
 pub mod penalized {
     use genoprofile_core::Result;
     use genoprofile_core::methods::penalized::priors::Prior as CorePrior;
-    use genoprofile_core::methods::penalized::{self as core, Penalty, Problem, Worth, modes, path};
+    use genoprofile_core::methods::penalized::{
+        self as core, Effort, Penalty, Problem, Worth, modes, path,
+    };
     use numpy::{IntoPyArray, PyReadonlyArray1, PyReadonlyArray2};
     use pyo3::prelude::*;
 
@@ -27,6 +29,7 @@ pub mod penalized {
         sets: Vec<TrainingSet<'py>>,
         coding: Vec<[f64; 3]>,
         cache_bytes: usize,
+        is_fast: bool,
     }
 
     #[derive(FromPyObject)]
@@ -61,11 +64,13 @@ pub mod penalized {
             work: impl FnOnce(&[Problem]) -> Result<T> + Send,
         ) -> PyResult<T> {
             let sets = self.sets.iter().map(TrainingSet::borrowed).collect::<PyResult<Vec<_>>>()?;
-            let coding: Vec<_> = self.coding.iter().map(|&[_, one, two]| Worth { one, two }).collect();
+            let coding: Vec<_> =
+                self.coding.iter().map(|&[_, one, two]| Worth { one, two }).collect();
             let (view, cache_bytes) = (&self.view.0, self.cache_bytes);
+            let effort = if self.is_fast { Effort::FAST } else { Effort::FULL };
             run(task, |job| {
                 let shared = core::Genotypes { view, coding: &coding, job };
-                work(&Problem::all(&shared, &sets, cache_bytes)?)
+                work(&Problem::all(&shared, &sets, &effort, cache_bytes)?)
             })
         }
     }
@@ -104,7 +109,8 @@ pub mod penalized {
     ) -> PyResult<Vec<Fixed<'py>>> {
         let found: Vec<_> = inputs.run(task, |problems| {
             let each = problems.iter().zip(penalties);
-            each.map(|(problem, lambda)| path::fit_fixed(problem, Penalty { lambda, alpha })).collect()
+            each.map(|(problem, lambda)| path::fit_fixed(problem, Penalty { lambda, alpha }))
+                .collect()
         })?;
         let fixed = |(found, is_exact)| Fixed { solution: solution(task.py(), found), is_exact };
         Ok(found.into_iter().map(fixed).collect())
@@ -149,17 +155,17 @@ pub mod penalized {
         folds: Vec<Folds<'_>>,
         alphas: Vec<f64>,
         while_gaining: bool,
-        is_fast: bool,
     ) -> PyResult<Vec<Averaged<'py>>> {
-        let (py, search) = (task.py(), path::Search { alphas: &alphas, while_gaining, is_fast });
+        let (py, search) = (task.py(), path::Search { alphas: &alphas, while_gaining });
         let folds = folds.iter().map(Folds::borrowed).collect::<PyResult<Vec<_>>>()?;
         let found = inputs.run(task, |problems| path::fit_averaged(problems, &folds, &search))?;
-        let averaged = |path::Averaged { curves, chosen, solutions, genetic_scores: scores }| Averaged {
-            curves: curves.iter().map(|folds| curve(folds)).collect(),
-            chosen,
-            solutions: solutions.into_iter().map(|each| solution(py, each)).collect(),
-            genetic_scores: matrix(py, scores.concat(), [scores.len(), scores[0].len()]),
-        };
+        let averaged =
+            |path::Averaged { curves, chosen, solutions, genetic_scores: scores }| Averaged {
+                curves: curves.iter().map(|folds| curve(folds)).collect(),
+                chosen,
+                solutions: solutions.into_iter().map(|each| solution(py, each)).collect(),
+                genetic_scores: matrix(py, scores.concat(), [scores.len(), scores[0].len()]),
+            };
         Ok(found.into_iter().map(averaged).collect())
     }
 
@@ -189,38 +195,41 @@ pub mod penalized {
         inputs: Inputs<'_>,
         priors: Vec<PyRef<'_, Prior>>,
         scales: Vec<f64>,
-        is_fast: bool,
     ) -> PyResult<Vec<Solution<'py>>> {
         let priors: Vec<_> = priors.iter().map(|prior| prior.0).zip(scales).collect();
-        let found = inputs.run(task, |problems| modes::fit_modes(problems, &priors, is_fast))?;
+        let found = inputs.run(task, |problems| modes::fit_modes(problems, &priors))?;
         Ok(found.into_iter().map(|each| solution(task.py(), each)).collect())
     }
 
     #[derive(IntoPyObject)]
-    struct Trial {
+    struct Trial<'py> {
         prior: usize,
         scale: f64,
         held_out_losses: Vec<f64>,
         variants: Vec<usize>,
+        held_out_scores: Vector<'py, f32>,
     }
 
     #[pyfunction]
-    fn try_priors(
-        task: &Task<'_>,
+    fn try_priors<'py>(
+        task: &Task<'py>,
         inputs: Inputs<'_>,
         folds: Vec<Folds<'_>>,
         priors: Vec<PyRef<'_, Prior>>,
         scale: Option<f64>,
-    ) -> PyResult<Vec<Vec<Trial>>> {
+    ) -> PyResult<Vec<Vec<Trial<'py>>>> {
         let folds = folds.iter().map(Folds::borrowed).collect::<PyResult<Vec<_>>>()?;
         let priors: Vec<_> = priors.iter().map(|prior| prior.0).collect();
-        let found = inputs.run(task, |problems| modes::try_priors(problems, &folds, &priors, scale))?;
-        let trial = |modes::Trial { prior, scale, held_out_losses, variants }| Trial {
-            prior,
-            scale,
-            held_out_losses,
-            variants,
-        };
+        let found =
+            inputs.run(task, |problems| modes::try_priors(problems, &folds, &priors, scale))?;
+        let trial =
+            |modes::Trial { prior, scale, held_out_losses, variants, held_out_scores }| Trial {
+                prior,
+                scale,
+                held_out_losses,
+                variants,
+                held_out_scores: held_out_scores.into_pyarray(task.py()),
+            };
         Ok(found.into_iter().map(|trials| trials.into_iter().map(trial).collect()).collect())
     }
 }

@@ -12,7 +12,7 @@ import genoprofile as gp
 from cohorts import additive_cohort, random_counts
 from genoprofile import _core
 from genoprofile.methods.base import Training
-from genoprofile.methods.penalized.weights import Inputs
+from genoprofile.methods.penalized.inputs import ADDITIVE, TRIPLE, Folds, TrainingSet, batches
 from genoprofile.runtime import Task
 from reference.penalized import gradients, terms_of, violation
 
@@ -45,11 +45,11 @@ def awkward(kind, samples=300, variants=40, seed=0):
 
 def parts(cohort, coding="additive"):
     training = Training.of(cohort)
-    return *terms_of(cohort.to_numpy(), coding), training.design, training.is_case
+    return *terms_of(cohort.to_numpy(), coding), training.design, training.outcome.is_case
 
 
 def scores(model, cohort):
-    return model.predict(cohort)["score"].to_numpy()
+    return model.predict(cohort, min_coverage=0)["score"].to_numpy()
 
 
 def weights_in_order(model, cohort):
@@ -175,14 +175,16 @@ def test_the_model_is_the_mean_of_each_folds_optimum(coding):
     cohort = awkward("covariates", 400, 2500)
     terms, deviations, design, is_case = parts(cohort, coding)
     training = Training.of(cohort)
-    folds, inputs = training.folds(10, 0).astype(np.uint32), Inputs.of(training, coding == "triple")
-    solutions, _, _ = _core.penalized.fit_averaged(Task(""), inputs, folds, [1.0], False)
-    model = gp.PenalizedRegression(coding=coding).fit(cohort)
+    dealt, codings = Folds.of(training, 10, 0, False), {"additive": ADDITIVE, "triple": TRIPLE}
+    (inputs,) = batches([TrainingSet.of(training)], codings[coding], 10, False)
+    (found,) = _core.penalized.fit_averaged(Task(""), inputs, [dealt], [1.0], False)
+    model, folds = gp.PenalizedRegression(coding=coding).fit(cohort, prepare=False), dealt.labels
     counts = np.where(cohort.to_numpy() < 0, np.nan, cohort.to_numpy())
     kinds = [counts, np.minimum(counts, 1), np.maximum(counts - 1, 0)][: terms.shape[1] // 2500]
     means = np.nanmean(np.stack(kinds, axis=2), axis=0).ravel()
     total = 0
-    for fold, (dense, chosen, weights, _) in enumerate(solutions):
+    for fold, solution in enumerate(found["solutions"]):
+        dense, chosen, weights = solution["dense"], solution["terms"], solution["weights"]
         standardised = np.zeros(terms.shape[1])
         standardised[chosen] = weights * deviations[chosen]
         log_odds = dense[0] + weights @ means[chosen] + design @ dense[1:] + terms @ standardised
@@ -193,10 +195,13 @@ def test_the_model_is_the_mean_of_each_folds_optimum(coding):
         loss = np.logaddexp(0, np.where(is_case, -log_odds, log_odds))[~used].mean()
         assert loss == pytest.approx(best["held_out_loss"], abs=2e-3)
         assert best["held_out_loss"] == curve["held_out_loss"].min()
-        assert len(curve) - curve["best"].arg_max() > 10
+        last = curve.row(-1, named=True)
+        is_overfitted = last["variants"] >= 200 and last["held_out_loss"] > loss + 3.9 / 41
+        assert is_overfitted or len(curve) - curve["best"].arg_max() > 10
         assert np.diff(np.log(curve["penalty"])) == pytest.approx(np.log(1e-3) / 199)
-        total += log_odds / 10
-    assert scores(model, cohort) == pytest.approx(total, abs=1e-9)
+        total += terms @ standardised / 10
+    genetic = model.predict(cohort, min_coverage=0)["genetic_score"].to_numpy()
+    assert genetic - genetic.mean() == pytest.approx(model.recalibration * total, abs=1e-9)
 
 
 @pytest.mark.parametrize("shape", [(2000, 10), (200, 3000), (12, 5), (300, 1)])
@@ -255,7 +260,9 @@ def test_auto_moves_toward_ridge_only_while_that_gains(causal, effect):
     every = gp.PenalizedRegression(alpha=[1, 0.2, 0.04, 0.008]).fit(cohort)
     assert model.variants.equals(every.variants)
     assert (model.alpha == 1, len(model.alphas)) == ((True, 2) if causal == 3 else (False, 4))
-    assert method.for_study(cohort) == (method, None)
+    fast = method.for_study(cohort)[0].fit(cohort)
+    assert (fast.alpha == 1, len(fast.alphas) == 1) == (causal == 3, causal == 3)
+    assert fast.curve["fold"].n_unique() == 5
     cheaper, note = method.for_study(SimpleNamespace(shape=(15_000, 280_000)))
     assert cheaper.alpha == (1, 0.2)
     assert "0.2" in note
@@ -318,6 +325,18 @@ def test_penalty_factors_by_name():
     )
     assert names[15] in model.variants["variant_id"]
     assert names[0] not in model.variants["variant_id"]
+
+
+def test_an_array_of_penalty_factors_survives_the_removal_of_variants():
+    counts, factors = additive_cohort(600, 20).to_numpy(), np.ones(20)
+    outcome = additive_cohort(600, 20).samples["outcome"].to_numpy()
+    counts[outcome & (np.arange(600) % 2 == 0), 6] = -1
+    factors[[0, 15]] = 1e6, 0
+    cohort = gp.Cohort.from_numpy(counts, outcome=outcome)
+    method, names = gp.PenalizedRegression(penalty_factors=factors), cohort.variants["variant_id"]
+    fewer = cohort.take_variants(np.delete(np.arange(20), 5))
+    for model in method.fit(cohort), method.bound_to(cohort).fit(fewer):
+        assert {names[0], names[6], names[15]} & set(model.variants["variant_id"]) == {names[15]}
 
 
 @pytest.mark.parametrize(

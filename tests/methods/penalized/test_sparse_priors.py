@@ -16,7 +16,7 @@ Prior = _core.penalized.Prior
 
 
 def scores(model, cohort):
-    return model.predict(cohort)["score"].to_numpy()
+    return model.predict(cohort, min_coverage=0)["score"].to_numpy()
 
 
 def rows_of(model, cohort):
@@ -76,12 +76,12 @@ def test_a_mode_is_a_fixed_point_of_em(method, precision, parameters):
     columns = np.column_stack([np.ones(500), training.design, terms[:, rows]])
     mode = np.array([log_odds.mean(), *model.scorer.covariate_weights, *standardised])
     precisions = [0, 0, *(precision(abs(x), *parameters.values()) for x in standardised)]
-    moved = reference.em_step(columns, training.is_case, mode, np.array(precisions))
+    moved = reference.em_step(columns, training.outcome.is_case, mode, np.array(precisions))
     assert moved == pytest.approx(mode, abs=1e-5)
 
     if method is gp.HyperLasso:
         at_zero = 1e-12 * precision(1e-12, *parameters.values())
-        pulls = 500 * reference.gradients(terms, training.is_case, log_odds)
+        pulls = 500 * reference.gradients(terms, training.outcome.is_case, log_odds)
         assert abs(np.delete(pulls, rows)).max() <= at_zero
 
 
@@ -126,7 +126,8 @@ def test_tuning_finds_the_causal_variants_and_can_be_repeated(method, names):
     assert model.plot().axes[0].get_xlabel() == names[1]
 
     tuned = {name: getattr(model, name) for name in names}
-    assert method(**tuned).fit(cohort).variants.equals(model.variants)
+    mode = method(**tuned).fit(cohort).variants["weight"].to_numpy()
+    assert model.variants["weight"].to_numpy() == pytest.approx(model.recalibration * mode)
     for name, other in (names, names[::-1]):
         curve = method(**{name: tuned[name]}).fit(cohort).curve
         assert set(curve[name]) == {tuned[name]}

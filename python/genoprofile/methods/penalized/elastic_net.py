@@ -24,7 +24,7 @@ from genoprofile.methods.penalized.inputs import (
     TrainingSet,
     batches,
 )
-from genoprofile.methods.penalized.recalibration import recalibrated
+from genoprofile.methods.penalized.recalibration import recalibrated_mean
 from genoprofile.methods.penalized.weights import Weights
 from genoprofile.models.model import Chart
 from genoprofile.runtime import Task, checks
@@ -47,7 +47,6 @@ class ElasticNetDetails(TypedDict):
     penalty: float
     curve: NotRequired[pl.DataFrame]
     alphas: NotRequired[pl.DataFrame]
-    recalibration: NotRequired[float]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,9 +69,10 @@ class PenalizedRegression(Method):
         A method, whose `fit` gives a linear model.
 
     Example:
-        >>> disease = gp.simulate.liability(gp.simulate.genotypes(samples=500, variants=50), causal=1)
+        >>> people = gp.simulate.genotypes(samples=500, variants=50)
+        >>> disease = gp.simulate.liability(people, causal=1)
         >>> model = gp.PenalizedRegression().fit(disease.cohort)
-        >>> model.variants["variant_id"][0] == disease.truth["variant_id"][0]
+        >>> model.variants["variant_id"][0] == disease.causal["variant_id"][0]
         True
     """
 
@@ -161,25 +161,21 @@ class PenalizedRegression(Method):
         folds = [Folds.of(own.training, self.folds, self.seed, self.fast) for own in inputs.sets]
         task = Task("Fitting a penalised model", inputs.threads)
         while_gaining = self._is_auto or (self.fast and alphas == sorted(alphas, reverse=True))
-        found = _core.penalized.fit_averaged(task, inputs, folds, alphas, while_gaining, self.fast)
+        found = _core.penalized.fit_averaged(task, inputs, folds, alphas, while_gaining)
         for own, own_folds, averaged in zip(inputs.sets, folds, found, strict=True):
             weights = Weights.mean_of(averaged["solutions"], inputs.coding)
-            weights, factor = recalibrated(weights, own, own_folds, averaged["genetic_scores"])
-            details = _details(averaged, alphas, own.unit, factor)
+            weights = recalibrated_mean(weights, own, own_folds, averaged["genetic_scores"])
+            details = _details(averaged, alphas, own.unit)
             alpha, penalty = details["alpha"], details["penalty"]
             chart = Chart("curve", "penalty", "held_out_loss", by="fold", log_x=True, mark=penalty)
             note = (
                 f"The mean of {counted(own_folds.fitted, 'fit')}, with alpha {alpha:g} "
                 f"and penalties around {penalty:.3g}."
             )
-            if factor != 1:
-                note += f" Its weights were multiplied by {factor:.2f}, to calibrate them."
             yield weights.fitted(own, details, [chart], [note])
 
 
-def _details(
-    averaged: Averaged, alphas: list[float], unit: float, factor: float
-) -> ElasticNetDetails:
+def _details(averaged: Averaged, alphas: list[float], unit: float) -> ElasticNetDetails:
     """With penalties and losses on the outcome's own scale."""
     rows, chosen = [], averaged["chosen"]
     for alpha, curve in zip(alphas, averaged["curves"], strict=False):
@@ -202,5 +198,4 @@ def _details(
         penalty=rows[chosen]["penalty"],
         curve=pl.DataFrame({**curve, **scaled}),
         alphas=pl.DataFrame(rows),
-        recalibration=factor,
     )

@@ -26,12 +26,7 @@ MOST_FOLDS = 100
 # A batch may take this much memory, and a quarter of the packed genotypes.
 BASE_BYTES = 192 << 20
 # A fast fit has this many folds, and stops fitting them once it has held out this many people.
-import os
-
-FAST_FOLDS, ENOUGH_HELD_OUT = (
-    int(os.environ.get("K_FOLDS", 5)),
-    int(os.environ.get("K_ENOUGH", 10_000)),
-)
+FAST_FOLDS, ENOUGH_HELD_OUT = 5, 10_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,11 +39,7 @@ class Folds:
         """The folds to make, and how many of them to fit."""
         if not fast:
             return count, count
-        count = min(
-            count,
-            int(os.environ.get("K_SPLIT", 0))
-            or max(FAST_FOLDS, FAST_FOLDS * people // ENOUGH_HELD_OUT),
-        )
+        count = min(count, max(FAST_FOLDS, FAST_FOLDS * people // ENOUGH_HELD_OUT))
         return count, min(count, FAST_FOLDS, -(-ENOUGH_HELD_OUT * count // max(people, 1)))
 
     @classmethod
@@ -102,6 +93,7 @@ class Inputs:
     sets: Sequence[TrainingSet]
     coding: Coding
     cache_bytes: int
+    is_fast: bool
     threads: int
 
 
@@ -125,7 +117,8 @@ def batches(
         size = -(-len(sets) // -(-len(sets) // room))
         shared, placed = _union(sets[:size]) or (first, sets[:1])
         cache_bytes = max(budget - len(placed) * needed, BASE_BYTES // 2)
-        yield Inputs(shared.cached().view, placed, coding, cache_bytes, sets[0].training.threads)
+        threads = sets[0].training.threads
+        yield Inputs(shared.cached().view, placed, coding, cache_bytes, fast, threads)
         sets = sets[len(placed) :]
 
 

@@ -14,30 +14,38 @@ LEAST_CHI_SQUARE, CHI_SQUARE_PER_FOLD = 10.0, 2.0
 RIDGE = 0.01
 
 
-def recalibrated(
+def recalibrated_mean(
     weights: Weights, own: TrainingSet, folds: Folds, genetic_scores: Floats
-) -> tuple[Weights, float]:
-    """The mean of the folds' fits, scaled as their held-out people show, and the factor.
-
-    `genetic_scores` is folds x samples: what the variants of each fold's fit add, centred.
-    """
-    design, averaged = own.training.design, genetic_scores.mean(axis=0)
-    held_out, scores = np.flatnonzero(folds.labels < folds.fitted), averaged.copy()
+) -> Weights:
+    """For the mean of the folds' fits, given what the variants of each add: folds x samples."""
+    scores = genetic_scores.mean(axis=0)
+    if not (variance := float(scores.var())):
+        return weights
+    held_out = np.flatnonzero(folds.labels < folds.fitted)
     scores[held_out] = genetic_scores[folds.labels[held_out], held_out]
-    if not (spread := float(scores.std())) or not averaged.var():
-        return weights, 1.0
+    # The mean of the fits covaries with the outcome as each fit does, but has less noise.
+    return recalibrated(weights, own, folds, scores, genetic_scores.var(axis=1).mean() / variance)
+
+
+def recalibrated(
+    weights: Weights, own: TrainingSet, folds: Folds, scores: Floats, further: float = 1.0
+) -> Weights:
+    """Scaled by the slope of the outcome on these centred, held-out scores, times `further`."""
+    design, held_out = own.training.design, np.flatnonzero(folds.labels < folds.fitted)
+    if not (spread := float(scores.std())) or not len(weights.variants):
+        return weights
     columns = np.column_stack([design, scores / spread])[held_out]
     fit = own.outcome.take(held_out).fit(columns, ridge=RIDGE)
     least = LEAST_CHI_SQUARE + CHI_SQUARE_PER_FOLD * folds.fitted
     if not fit.converged or fit.weights[-1] < np.sqrt(least) * fit.standard_errors[-1]:
-        return weights, 1.0
+        return weights
     slope, dense = float(fit.weights[-1]) / spread, np.append(fit.intercept, fit.weights[:-1])
     if len(held_out) < len(scores):
         fit = own.outcome.fit(design, offset=slope * scores, ridge=RIDGE)
         dense = np.append(fit.intercept, fit.weights)
-    # The mean of the fits covaries with the outcome as each fit does, but has less noise.
-    factor = slope * float(genetic_scores.var(axis=1).mean() / averaged.var())
-    mean_amount = factor * weights.mean_amount
+    factor = slope * float(further)
+    mean_amount, amounts = factor * weights.mean_amount, factor * weights.amounts
     dense[0] -= mean_amount
-    scaled = replace(weights, amounts=factor * weights.amounts, mean_amount=mean_amount)
-    return replace(scaled, dense=dense), factor
+    return replace(
+        weights, amounts=amounts, mean_amount=mean_amount, dense=dense, recalibration=factor
+    )

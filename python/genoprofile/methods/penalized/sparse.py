@@ -21,10 +21,12 @@ from genoprofile.methods.penalized.inputs import (
     TrainingSet,
     batches,
 )
+from genoprofile.methods.penalized.recalibration import recalibrated
 from genoprofile.methods.penalized.stepwise import refit_stepwise
 from genoprofile.methods.penalized.weights import Weights
 from genoprofile.models.model import Chart
 from genoprofile.runtime import Task, checks
+from genoprofile.stats.arrays import Floats, floats
 
 if TYPE_CHECKING:
     from genoprofile._core.penalized import Prior, Trial
@@ -34,11 +36,12 @@ LEAST_FOLDS = 3
 
 
 class Choice(NamedTuple):
-    """A model's details beside the `LinearDetails`, the first two under its method's names."""
+    """The first three join a model's `LinearDetails`, under its method's names for them."""
 
     shape: float
     scale: float
-    curve: pl.DataFrame | None  # the trials, if there were any
+    curve: pl.DataFrame | None = None  # the trials, if there were any
+    held_out: tuple[Folds, Floats] | None = None  # and the scores of the chosen one
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,7 +86,7 @@ class SparsePrior(Method):
         shape_name, scale_name = self._names
         choices = self._choose(inputs)
         modes = self._modes(inputs, choices)
-        for own, (shape, scale, curve), (weights, notes) in zip(
+        for own, (shape, scale, curve, held_out), (weights, notes) in zip(
             inputs.sets, choices, modes, strict=True
         ):
             details: dict[str, object] = {shape_name: shape, scale_name: scale}
@@ -96,27 +99,27 @@ class SparsePrior(Method):
             if self.refit:
                 weights, columns, refitted = refit_stepwise(own, weights)
                 notes.append(refitted)
+            elif held_out:
+                weights = recalibrated(weights, own, *held_out)
             yield weights.fitted(own, details, charts, [note + ".", *notes], columns)
 
     def _choose(self, inputs: Inputs) -> list[Choice]:
         shape, scale = (getattr(self, name) for name in self._names)
         if shape is not None and scale is not None:
-            return [Choice(float(shape), float(scale), None)] * len(inputs.sets)
-        shapes = self._shapes if shape is None else (float(shape),)
-        found = _core.penalized.try_priors(
-            Task("Tuning the prior", inputs.threads),
-            inputs,
-            [
-                Folds.of(own.training, self.folds, self.seed, self.fast, LEAST_FOLDS)
-                for own in inputs.sets
-            ],
-            [self._prior(shape) for shape in shapes],
-            scale,
-        )
-        each = zip(found, inputs.sets, strict=True)
-        return [self._best_of(trials, shapes, own.unit) for trials, own in each]
+            return [Choice(float(shape), float(scale))] * len(inputs.sets)
+        shapes = self._shapes[:: 2 if self.fast else 1] if shape is None else (float(shape),)
+        folds = [
+            Folds.of(own.training, self.folds, self.seed, self.fast, LEAST_FOLDS)
+            for own in inputs.sets
+        ]
+        task, priors = Task("Tuning the prior", inputs.threads), list(map(self._prior, shapes))
+        found = _core.penalized.try_priors(task, inputs, folds, priors, scale)
+        each = zip(found, folds, inputs.sets, strict=True)
+        return [self._best_of(trials, shapes, dealt, own.unit) for trials, dealt, own in each]
 
-    def _best_of(self, trials: list[Trial], shapes: tuple[float, ...], unit: float) -> Choice:
+    def _best_of(
+        self, trials: list[Trial], shapes: tuple[float, ...], folds: Folds, unit: float
+    ) -> Choice:
         losses = unit**2 * np.array([trial["held_out_losses"] for trial in trials])
         sizes = np.mean([trial["variants"] for trial in trials], axis=1)
         errors, chosen = sparsest_near_best(losses, sizes)
@@ -128,8 +131,9 @@ class SparsePrior(Method):
             "standard_error": errors,
             "chosen": np.arange(len(trials)) == chosen,
         }
-        best = trials[chosen]
-        return Choice(shapes[best["prior"]], best["scale"], pl.DataFrame(curve).sort(self._names))
+        best, table = trials[chosen], pl.DataFrame(curve).sort(self._names)
+        held_out = folds, floats(best["held_out_scores"])
+        return Choice(shapes[best["prior"]], best["scale"], table, held_out)
 
     def _modes(self, inputs: Inputs, choices: list[Choice]) -> list[tuple[Weights, list[str]]]:
         """Each with its notes."""
@@ -139,7 +143,7 @@ class SparsePrior(Method):
             penalties = [prior.slope(scale, 1) / len(own.outcome) for prior, scale, own in each]
             return Weights.at_penalties(inputs, penalties, 1)
         task = Task("Finding the posterior mode", inputs.threads)
-        modes = _core.penalized.fit_modes(task, inputs, priors, scales, self.fast)
+        modes = _core.penalized.fit_modes(task, inputs, priors, scales)
         return [(Weights.mean_of([mode]), []) for mode in modes]
 
 
@@ -176,7 +180,7 @@ class GeneRaVE(SparsePrior):
         >>> people = gp.simulate.genotypes(samples=500, variants=50)
         >>> disease = gp.simulate.liability(people, causal=1)
         >>> model = gp.GeneRaVE().fit(disease.cohort)
-        >>> model.variants["variant_id"].equals(disease.truth["variant_id"])
+        >>> model.variants["variant_id"].equals(disease.causal["variant_id"])
         True
     """
 
@@ -220,7 +224,7 @@ class HyperLasso(SparsePrior):
         >>> people = gp.simulate.genotypes(samples=500, variants=50)
         >>> disease = gp.simulate.liability(people, causal=1)
         >>> model = gp.HyperLasso().fit(disease.cohort)
-        >>> model.variants["variant_id"].equals(disease.truth["variant_id"])
+        >>> model.variants["variant_id"].equals(disease.causal["variant_id"])
         True
     """
 

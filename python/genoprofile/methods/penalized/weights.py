@@ -27,10 +27,9 @@ SINGLE_PRECISION = (
 
 
 class LinearDetails(TypedDict):
-    """In the covariates' own units."""
-
     intercept: float
-    covariate_weights: pl.DataFrame
+    covariate_weights: pl.DataFrame  # in the covariates' own units
+    recalibration: float  # what the solver's weights were multiplied by
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +41,7 @@ class Weights:
     mean_amount: float  # what all the variants add to the average person
     dense: Floats  # the intercept, then a weight for each column of the design
     has_dominance: bool = False
+    recalibration: float = 1.0
 
     @classmethod
     def mean_of(cls, solutions: Sequence[Solution], coding: Coding = ADDITIVE) -> Self:
@@ -101,5 +101,9 @@ class Weights:
         linear = LinearDetails(
             intercept=intercept - float((per_unit * coding.used["mean"].to_numpy()).sum()),
             covariate_weights=pl.DataFrame(covariates),
+            recalibration=self.recalibration,
         )
+        if self.recalibration != 1:
+            factor = f"{self.recalibration:.2f}"
+            notes = [*notes, f"The weights were multiplied by {factor}, to calibrate the scores."]
         return replace(fitted, details={**linear, **details}, charts=charts, notes=notes)

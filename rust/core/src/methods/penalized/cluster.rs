@@ -4,11 +4,11 @@
 //! codings of one variant. Here it crawls on their small Gram matrix and not on the samples.
 
 use super::penalty::TermPenalty;
+use super::problem::{Decoded, Problem, Term};
 use super::readers::Column;
 use super::values::Values;
-use crate::stats::cholesky::triangle;
-use super::problem::{Decoded, Problem, Term};
 use crate::Result;
+use crate::stats::cholesky::triangle;
 
 pub const MOST_MEMBERS: usize = 8;
 const MOST_ROUNDS: usize = 200;
@@ -144,7 +144,7 @@ impl Cluster {
                 }
                 let pull = member.gradient + curvature * member.coefficient;
                 let TermPenalty { lasso, ridge } = member.penalty;
- let size = (pull.abs() - lasso).max(0.0) / (curvature + ridge);
+                let size = (pull.abs() - lasso).max(0.0) / (curvature + ridge);
                 let change = size.copysign(pull) - member.coefficient;
                 member.coefficient = size.copysign(pull);
                 for other in 0..self.members.len() {

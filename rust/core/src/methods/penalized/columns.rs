@@ -202,7 +202,8 @@ mod tests {
         let kinds = [(Encoding::PlainDosages, 0.0, 0.0), (Encoding::Dosages, 0.1, 1.5)];
         for samples in EDGE_SIZES {
             for (encoding, missing, bend) in kinds {
-                let (rows, mut bytes) = (random_dosages(samples, 2, missing, 4), Dosages::default());
+                let (rows, mut bytes) =
+                    (random_dosages(samples, 2, missing, 4), Dosages::default());
                 dosage_view_of(&rows).decode_dosages(0..2, &mut bytes).unwrap();
                 let table = [0.5, 1.0, 0.25, 1.5 + bend];
                 let column = |row| Column::of_dosages(bytes.variant(row), table, encoding);

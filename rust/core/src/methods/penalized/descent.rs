@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::cluster::{Cluster, MOST_MEMBERS, Member, Quadratic};
-use super::penalty::TermPenalty;
-use super::values::Values;
 use super::likelihood::Likelihood;
+use super::penalty::TermPenalty;
 use super::problem::{BATCH, Problem, Solution, Term};
+use super::values::Values;
 use crate::Result;
 use crate::stats::cholesky::Cholesky;
 
@@ -118,7 +118,8 @@ impl<'a> Descent<'a> {
         let (term, decoded) = (member.term, self.problem.decode(&member.term)?);
         let (mut chosen, mut closest) = (self.clusters.len(), LEAST_SQUARED_CORRELATION);
         let below = self.cluster_of.range(..term.index).rev().take(NEIGHBOURS);
-        for (&other, &cluster) in below.chain(self.cluster_of.range(term.index..).take(NEIGHBOURS)) {
+        for (&other, &cluster) in below.chain(self.cluster_of.range(term.index..).take(NEIGHBOURS))
+        {
             let other: Term = self.problem.term(other);
             let has_room = self.clusters[cluster].members.len() < MOST_MEMBERS;
             if has_room && cluster != chosen && other.variant.abs_diff(term.variant) <= REACH {
@@ -143,10 +144,12 @@ impl<'a> Descent<'a> {
 
     /// Removes the zeros that are well clear of entering, and returns them.
     pub fn dismiss_idle(&mut self) -> Vec<Member> {
-        let is_idle = |m: &Member| m.coefficient == 0.0 && m.gradient.abs() < 0.95 * m.penalty.lasso;
+        let is_idle =
+            |m: &Member| m.coefficient == 0.0 && m.gradient.abs() < 0.95 * m.penalty.lasso;
         let idle: Vec<Member> = self.members().filter(|member| is_idle(member)).cloned().collect();
         for member in &idle {
-            let cluster = self.cluster_of.remove(&member.term.index).expect("each member has a cluster");
+            let cluster =
+                self.cluster_of.remove(&member.term.index).expect("each member has a cluster");
             self.clusters[cluster].retain(|other| other.term.index != member.term.index);
         }
         idle
@@ -196,7 +199,8 @@ impl<'a> Descent<'a> {
         let residuals = self.likelihood.residuals(&self.predictor);
         let model_error = residuals.distance(self.residuals()) * self.likelihood.size.sqrt();
         self.quadratic.residuals = residuals;
-        if !self.likelihood.is_quadratic() && self.predictor.farthest_from(&self.weighed_at) > stale {
+        if !self.likelihood.is_quadratic() && self.predictor.farthest_from(&self.weighed_at) > stale
+        {
             self.weigh();
         }
         Ok(model_error)
@@ -295,7 +299,8 @@ impl<'a> Descent<'a> {
             let decoded = batch.iter().map(|(term, _)| self.problem.decode(term));
             let decoded = decoded.collect::<Result<Vec<_>>>()?;
             let pairs = batch.iter().zip(&decoded);
-            let columns = pairs.map(|((term, by), decoded)| term.column(decoded).shifted(0.0, **by));
+            let columns =
+                pairs.map(|((term, by), decoded)| term.column(decoded).shifted(0.0, **by));
             shift.add_columns(&columns.collect::<Vec<_>>(), None);
         }
         dense

@@ -90,8 +90,10 @@ impl Newton<'_> {
 
     fn drop_zeros(&mut self) {
         let dense = self.problem.dense.len();
-        let sparse = self.coefficients.split_off(dense).into_iter().zip(self.columns.split_off(dense));
-        for (term, (coefficient, column)) in std::mem::take(&mut self.terms).into_iter().zip(sparse) {
+        let sparse =
+            self.coefficients.split_off(dense).into_iter().zip(self.columns.split_off(dense));
+        for (term, (coefficient, column)) in std::mem::take(&mut self.terms).into_iter().zip(sparse)
+        {
             if coefficient != 0.0 {
                 self.push(term, coefficient, column);
             }
@@ -100,7 +102,10 @@ impl Newton<'_> {
 
     fn predictor(&self, coefficients: &[f64]) -> Vec<f64> {
         let mut predictor = vec![0.0; self.problem.samples()];
-        coefficients.iter().zip(&self.columns).for_each(|(&b, x)| add_multiple(&mut predictor, b, x));
+        coefficients
+            .iter()
+            .zip(&self.columns)
+            .for_each(|(&b, x)| add_multiple(&mut predictor, b, x));
         predictor
     }
 
@@ -150,7 +155,8 @@ impl Newton<'_> {
 
     /// False, with no step taken, if the optimality conditions hold over all terms.
     fn step(&mut self) -> Result<bool> {
-        let (predictor, samples) = (self.predictor(&self.coefficients), self.problem.samples() as f64);
+        let (predictor, samples) =
+            (self.predictor(&self.coefficients), self.problem.samples() as f64);
         let [mut residuals, mut weights] = [(); 2].map(|()| vec![0.0; predictor.len()]);
         self.family.gradient_and_weights(&predictor, &mut residuals, &mut weights);
         residuals.iter_mut().for_each(|residual| *residual /= samples);

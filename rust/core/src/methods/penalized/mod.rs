@@ -9,6 +9,7 @@ mod active_set;
 mod cluster;
 mod columns;
 mod descent;
+mod effort;
 mod exact;
 mod folds;
 mod likelihood;
@@ -22,11 +23,8 @@ mod readers;
 mod screening;
 mod values;
 
+pub use effort::Effort;
 pub use folds::Folds;
 pub use passes::{Genotypes, Worth};
 pub use penalty::Penalty;
 pub use problem::{Problem, Solution, TrainingSet};
-
-pub(crate) fn knob(name: &str, default: f64) -> f64 {
-    std::env::var(name).map_or(default, |value| value.parse().unwrap())
-}

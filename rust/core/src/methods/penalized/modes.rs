@@ -3,13 +3,12 @@
 use rayon::prelude::*;
 
 use super::descent::Descent;
+use super::effort::{AVERAGED, EXACT, Effort, LARGE_MODEL};
 use super::folds::{Fold, Folds};
 use super::penalty::Penalty;
 use super::priors::Prior;
 use super::problem::{Problem, Solution};
-use super::screening::{
-    ALONG_PATH, AVERAGED, EXACT, PathFit, Screening, advance_all, certify, follow_paths,
-};
+use super::screening::{PathFit, Screening, advance_all, certify, follow_paths};
 use crate::Result;
 
 const MOST_REWEIGHTINGS: usize = 3000;
@@ -22,7 +21,14 @@ const MOST_STEPS: usize = 72;
 const PATIENCE: usize = 2;
 
 /// Each step replaces the penalty by its tangent, which lies above it, so the posterior rises.
-fn reweight(descent: &mut Descent, prior: Prior, d: f64, samples: f64, tolerance: f64) -> Result<()> {
+fn reweight(
+    descent: &mut Descent,
+    prior: Prior,
+    d: f64,
+    samples: f64,
+    tolerance: f64,
+) -> Result<()> {
+    let rough = tolerance.max(Effort::FULL.trial_tolerance) * d / samples;
     let tolerance = descent.attainable(tolerance * d / samples);
     let mut is_far = true;
     for round in 0..MOST_REWEIGHTINGS {
@@ -38,7 +44,7 @@ fn reweight(descent: &mut Descent, prior: Prior, d: f64, samples: f64, tolerance
             descent.dismiss_idle();
         }
         if is_far {
-            is_far = descent.improve(tolerance.max(change / 10.0))? > super::knob("K_MTOL", ALONG_PATH) * d / samples
+            is_far = descent.improve(tolerance.max(change / 10.0))? > rough
                 && round < ROUGH_REWEIGHTINGS;
             continue;
         }
@@ -74,8 +80,8 @@ fn lasso_start(fit: &PathFit, prior: Prior, scale: f64) -> Penalty {
     Penalty { lambda: prior.lasso_slope(scale) / fit.fold.problem.samples() as f64, alpha: 1.0 }
 }
 
-/// For each problem, the mode under its own prior and scale. `is_fast` asks for less precision.
-pub fn fit_modes(problems: &[Problem], priors: &[(Prior, f64)], is_fast: bool) -> Result<Vec<Solution>> {
+/// For each problem, the mode under its own prior and scale.
+pub fn fit_modes(problems: &[Problem], priors: &[(Prior, f64)]) -> Result<Vec<Solution>> {
     crate::require!(priors.len() == problems.len(), "each training set needs a prior");
     let everyone = Fold::everyone(problems);
     let mut fits: Vec<PathFit> = PathFit::start(&everyone)?.into_iter().flatten().collect();
@@ -83,6 +89,7 @@ pub fn fit_modes(problems: &[Problem], priors: &[(Prior, f64)], is_fast: bool) -
         let goal = lasso_start(fit, prior, scale);
         (fit, goal)
     }))?;
+    let is_fast = problems.iter().all(|problem| problem.effort.is_fast);
     let (screening, tolerance) =
         if is_fast { (Screening::Heuristic, AVERAGED) } else { (Screening::Safe, EXACT) };
     if !is_fast {
@@ -100,6 +107,8 @@ pub struct Trial {
     pub scale: f64,
     pub held_out_losses: Vec<f64>,
     pub variants: Vec<usize>,
+    /// What the variants add to each sample, in the fit that held it out, or else in the first.
+    pub held_out_scores: Vec<f32>,
 }
 
 /// Cross-validates priors on each problem: at a given `scale`, or along the lasso's path until
@@ -110,9 +119,10 @@ pub fn try_priors(
     priors: &[Prior],
     scale: Option<f64>,
 ) -> Result<Vec<Vec<Trial>>> {
-    let folds = Fold::all(problems, folds)?;
-    let begin = |fits| Tuning::new(fits, priors);
-    let mut tunings: Vec<Tuning> = PathFit::start(&folds)?.into_iter().map(begin).collect();
+    let all = Fold::all(problems, folds)?;
+    let each = PathFit::start(&all)?.into_iter().zip(folds);
+    let mut tunings: Vec<_> =
+        each.map(|(fits, folds)| Tuning::new(fits, folds.labels, priors)).collect();
     match scale {
         Some(scale) => try_at_scale(&mut tunings, priors, scale)?,
         None => try_along_path(&mut tunings)?,
@@ -139,7 +149,7 @@ fn try_along_path(tunings: &mut [Tuning]) -> Result<()> {
     let mut going: Vec<_> = tunings.iter_mut().collect();
     for step in 0..MOST_STEPS {
         follow_paths(going.iter_mut().flat_map(|tuning| {
-            let goal = Penalty { lambda: tuning.highest * super::knob("K_RUNG", STEP).powi(step as i32), alpha: 1.0 };
+            let goal = Penalty { lambda: tuning.highest * STEP.powi(step as i32), alpha: 1.0 };
             tuning.fits.iter_mut().map(move |fit| (fit, goal))
         }))?;
         going.par_iter_mut().with_max_len(1).try_for_each(|tuning| tuning.try_step(step))?;
@@ -152,6 +162,7 @@ fn try_along_path(tunings: &mut [Tuning]) -> Result<()> {
 struct Tuning<'a> {
     /// The lasso in each fold.
     fits: Vec<PathFit<'a>>,
+    labels: &'a [u32],
     highest: f64,
     priors: &'a [Prior],
     trends: Vec<LossTrend>,
@@ -160,9 +171,17 @@ struct Tuning<'a> {
 }
 
 impl<'a> Tuning<'a> {
-    fn new(fits: Vec<PathFit<'a>>, priors: &'a [Prior]) -> Self {
+    fn new(fits: Vec<PathFit<'a>>, labels: &'a [u32], priors: &'a [Prior]) -> Self {
         let (highest, trends) = (fits[0].penalty.lambda, vec![LossTrend::default(); priors.len()]);
-        Self { fits, highest, priors, trends, lasso_trend: LossTrend::default(), trials: Vec::new() }
+        Self {
+            fits,
+            labels,
+            highest,
+            priors,
+            trends,
+            lasso_trend: LossTrend::default(),
+            trials: Vec::new(),
+        }
     }
 
     fn try_step(&mut self, step: usize) -> Result<()> {
@@ -179,27 +198,45 @@ impl<'a> Tuning<'a> {
 
     fn is_over(&self, step: usize) -> bool {
         let mut trends = self.trends.iter().chain([&self.lasso_trend]);
-        self.trends.iter().all(LossTrend::is_dropped)
+        // Past its own best, the lasso that a prior starts from grows fast, and for little gain.
+        let (lasso, is_fast) = (&self.fits[0], self.fits[0].fold.problem.effort.is_fast);
+        (is_fast && self.lasso_trend.rises > 0 && lasso.descent.variants() >= LARGE_MODEL)
+            || self.trends.iter().all(LossTrend::is_dropped)
             || trends.all(|trend| step >= trend.best_step + trend.patience())
     }
 
     fn trial(&self, index: usize) -> Result<Trial> {
-        let (prior, samples) = (self.priors[index], self.fits[0].fold.problem.samples() as f64);
-        let d = self.fits[0].penalty.lambda * samples;
+        let problem = self.fits[0].fold.problem;
+        let (prior, samples) = (self.priors[index], problem.samples() as f64);
+        let (d, tolerance) =
+            (self.fits[0].penalty.lambda * samples, problem.effort.trial_tolerance);
         let results = self.fits.par_iter().with_max_len(1).map(|lasso| {
             let mode = if prior.admits_terms() {
                 let mut fit = lasso.clone();
-                reach_mode(&mut fit, prior, ALONG_PATH, false)?;
+                reach_mode(&mut fit, prior, tolerance, false)?;
                 fit.descent
             } else {
                 let mut descent = lasso.descent.clone();
-                reweight(&mut descent, prior, d, samples, super::knob("K_MTOL", ALONG_PATH))?;
+                reweight(&mut descent, prior, d, samples, tolerance)?;
                 descent
             };
-            Ok((lasso.fold.held_out.loss(mode.predictor()), mode.variants()))
+            Ok((
+                (lasso.fold.held_out.loss(mode.predictor()), mode.variants()),
+                mode.genetic_scores(),
+            ))
         });
-        let (held_out_losses, variants) = results.collect::<Result<Vec<_>>>()?.into_iter().unzip();
-        Ok(Trial { prior: index, scale: prior.scale(d), held_out_losses, variants })
+        let ((held_out_losses, variants), scores): (_, Vec<_>) =
+            results.collect::<Result<Vec<_>>>()?.into_iter().unzip();
+        let own =
+            |(s, &fold): (usize, &u32)| scores.get(fold as usize).unwrap_or(&scores[0])[s] as f32;
+        let held_out_scores = self.labels.iter().enumerate().map(own).collect();
+        Ok(Trial {
+            prior: index,
+            scale: prior.scale(d),
+            held_out_losses,
+            variants,
+            held_out_scores,
+        })
     }
 }
 

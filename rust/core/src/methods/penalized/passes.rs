@@ -62,7 +62,11 @@ impl Genotypes<'_> {
     pub(super) fn terms<'a>(&self, sets: &[(&[u32], &'a [u32])]) -> Result<Vec<Terms<'a>>> {
         let blank = |&(_, rows): &(&[u32], &'a [u32])| {
             let unknown = Scale { mean: 0.0, inverse_deviation: 0.0 };
-            Terms { rows, scales: vec![unknown; self.coding.len() * rows.len()], has_missing: false }
+            Terms {
+                rows,
+                scales: vec![unknown; self.coding.len() * rows.len()],
+                has_missing: false,
+            }
         };
         let mut terms: Vec<Terms> = sets.iter().map(blank).collect();
         if self.view.has_dosages() {

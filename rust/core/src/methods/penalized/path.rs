@@ -1,18 +1,14 @@
 //! The elastic net: at one penalty, or chosen by cross-model selection and averaging (CMSA).
 
 use super::descent::Descent;
+use super::effort::{AVERAGED, EXACT, LARGE_MODEL};
 use super::exact;
 use super::folds::{Fold, Folds};
 use super::penalty::Penalty;
 use super::problem::{Problem, Solution};
-use super::screening::{
-    ALONG_PATH, AVERAGED, EXACT, PathFit, Screening, advance_all, certify, follow_paths,
-};
+use super::screening::{PathFit, Screening, advance_all, certify, follow_paths};
 use crate::Result;
 
-/// A fold stops once it has this many variants and its held-out log-likelihood has fallen this
-/// far from its best. The rest of the path is the dearest part, and only overfits further.
-const OVERFITTED: (usize, f64) = (200, 4.0);
 /// Under this lasso penalty, Newton's steps are quicker than coordinate descent.
 const WEAK: f64 = 1e-3;
 /// Ridge does not help a lasso whose variants each gain this much log-likelihood in new people.
@@ -38,16 +34,6 @@ pub struct Search<'a> {
     pub alphas: &'a [f64],
     /// Stops at the first alpha that is no better.
     pub while_gaining: bool,
-    /// Takes a coarser path, and returns its points as they are.
-    pub is_fast: bool,
-}
-
-impl Search<'_> {
-    /// The penalties of a whole path. A fold takes a quarter of them at least, and stops a
-    /// twentieth of them after its lowest held-out loss.
-    fn steps(&self) -> usize {
-        if self.is_fast { super::knob("K_STEPS", 60.0) as usize } else { 200 }
-    }
 }
 
 #[derive(Clone, Copy)]
@@ -64,10 +50,14 @@ pub struct Curve {
 }
 
 impl Curve {
-    fn is_finished(&self, fold: &Fold, steps: usize) -> bool {
+    /// A fold stops a twentieth of the path after its lowest held-out loss, once it has taken a
+    /// quarter. A large model stops as soon as it is clearly overfitted: each further step adds
+    /// more variants, and the more so the more people there are.
+    fn is_finished(&self, fold: &Fold) -> bool {
+        let (steps, overfitting) = (fold.problem.effort.steps, fold.problem.effort.overfitting);
         let (taken, last) = (self.points.len(), self.points[self.points.len() - 1]);
         let fall = fold.held_out.log_likelihood_ratio(last.held_out_loss, self.lowest());
-        let is_overfitted = last.variants >= OVERFITTED.0 && fall > super::knob("K_FALL", OVERFITTED.1);
+        let is_overfitted = last.variants >= LARGE_MODEL && fall > overfitting;
         taken == steps || is_overfitted || (taken > self.best + steps / 20 && taken >= steps / 4)
     }
 
@@ -104,9 +94,11 @@ impl<'a> Progress<'a> {
             let gains = fits.iter().zip(&curves).map(|(fit, curve)| {
                 let (first, best) = (curve.points[0].held_out_loss, curve.points[curve.best]);
                 let gain = fit.fold.training.log_likelihood_ratio(first, best.held_out_loss);
-                gain - super::knob("K_GAIN", SPARSE_GAIN) * best.variants as f64
+                gain - SPARSE_GAIN * best.variants as f64
             });
-            self.is_over = search.is_fast && search.while_gaining && gains.sum::<f64>() > 0.0;
+            self.is_over = fits[0].fold.problem.effort.is_fast
+                && search.while_gaining
+                && gains.sum::<f64>() > 0.0;
             (found.chosen, self.best) = (found.curves.len(), fits);
         } else {
             self.is_over = search.while_gaining;
@@ -116,7 +108,11 @@ impl<'a> Progress<'a> {
 }
 
 /// Fits each problem as if it were alone, but with shared passes.
-pub fn fit_averaged(problems: &[Problem], folds: &[Folds], search: &Search) -> Result<Vec<Averaged>> {
+pub fn fit_averaged(
+    problems: &[Problem],
+    folds: &[Folds],
+    search: &Search,
+) -> Result<Vec<Averaged>> {
     crate::require!(!search.alphas.is_empty(), "an alpha is needed");
     let folds = Fold::all(problems, folds)?;
     let begin =
@@ -129,16 +125,15 @@ pub fn fit_averaged(problems: &[Problem], folds: &[Folds], search: &Search) -> R
             false => progress.start.clone(),
         });
         let mut fits: Vec<_> = starts.collect();
-        let curves = follow_to_best(fits.iter_mut().flatten().collect(), alpha, search.steps())?;
+        let curves = follow_to_best(fits.iter_mut().flatten().collect(), alpha)?;
         let mut curves = curves.into_iter();
         for (progress, fits) in going.into_iter().zip(fits) {
             let curves = curves.by_ref().take(fits.len()).collect();
             progress.record(fits, curves, search);
         }
     }
-    if !search.is_fast {
-        certify(all.iter_mut().flat_map(|progress| &mut progress.best).collect(), AVERAGED)?;
-    }
+    let best = all.iter_mut().flat_map(|progress| &mut progress.best);
+    certify(best.filter(|fit| !fit.fold.problem.effort.is_fast).collect(), AVERAGED)?;
     let finish = |Progress { best, found, .. }| Averaged {
         solutions: best.iter().map(|fit| fit.descent.solution()).collect(),
         genetic_scores: best.iter().map(|fit| fit.descent.genetic_scores()).collect(),
@@ -148,14 +143,14 @@ pub fn fit_averaged(problems: &[Problem], folds: &[Folds], search: &Search) -> R
 }
 
 /// Leaves each fit at its lowest held-out loss, and in need of a pass.
-fn follow_to_best(fits: Vec<&mut PathFit>, alpha: f64, steps: usize) -> Result<Vec<Curve>> {
+fn follow_to_best(fits: Vec<&mut PathFit>, alpha: f64) -> Result<Vec<Curve>> {
     let mut curves: Vec<Curve> = fits.iter().map(|_| Curve::default()).collect();
     let mut states = Vec::new();
     for (fit, curve) in fits.into_iter().zip(&mut curves) {
         let (highest, problem) = (fit.penalty.lasso() / alpha, fit.fold.problem);
         let span: f64 = if problem.samples() > problem.variants() { 1e-4 } else { 1e-3 };
         let penalty = move |step: usize| Penalty {
-            lambda: highest * span.powf(step as f64 / (steps - 1) as f64),
+            lambda: highest * span.powf(step as f64 / (problem.effort.steps - 1) as f64),
             alpha,
         };
         fit.set_penalty(penalty(0));
@@ -163,14 +158,14 @@ fn follow_to_best(fits: Vec<&mut PathFit>, alpha: f64, steps: usize) -> Result<V
         states.push((fit, (curve, best, penalty)));
     }
     advance_all(states, Screening::Heuristic, |fit, (curve, best, penalty)| {
-        while fit.solve(super::knob("K_TOL", ALONG_PATH))? {
+        while fit.solve(fit.fold.problem.effort.path_tolerance)? {
             let (held_out_loss, variants) = (fit.held_out_loss(), fit.descent.variants());
             curve.points.push(Point { lambda: fit.penalty.lambda, variants, held_out_loss });
             if held_out_loss < curve.lowest() {
                 curve.best = curve.points.len() - 1;
                 best.clone_from(&fit.descent);
             }
-            if curve.is_finished(fit.fold, steps) {
+            if curve.is_finished(fit.fold) {
                 std::mem::swap(&mut fit.descent, best);
                 fit.set_penalty(penalty(curve.best));
                 return Ok(true);

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use rayon::prelude::*;
 
+use super::effort::Effort;
 use super::passes::{Genotypes, Scale, Terms, Worth};
 use super::readers::{Column, Encoding, Table};
 use super::values::{Layout, Values};
@@ -60,6 +61,7 @@ pub struct Problem<'a> {
     kept: Vec<OnceLock<Box<Block>>>,
     kept_count: AtomicUsize,
     most_kept: usize,
+    pub(super) effort: &'a Effort,
     pub(super) job: &'a Job,
 }
 
@@ -118,6 +120,7 @@ impl<'a> Problem<'a> {
     pub fn all(
         shared: &'a Genotypes<'a>,
         sets: &[TrainingSet<'a>],
+        effort: &'a Effort,
         cache_bytes: usize,
     ) -> Result<Vec<Self>> {
         require!(!shared.coding.is_empty(), "a variant needs a term");
@@ -126,10 +129,18 @@ impl<'a> Problem<'a> {
         shared.job.expect(4 * shared.view.variants());
         let parts: Vec<_> = sets.iter().map(|set| (set.samples, set.variants)).collect();
         let each = sets.par_iter().zip(shared.terms(&parts)?);
-        Ok(each.map(|(set, terms)| Self::new(shared, set, terms, cache_bytes / sets.len())).collect())
+        Ok(each
+            .map(|(set, terms)| Self::new(shared, set, terms, effort, cache_bytes / sets.len()))
+            .collect())
     }
 
-    fn new(shared: &'a Genotypes, set: &TrainingSet<'a>, terms: Terms<'a>, bytes: usize) -> Self {
+    fn new(
+        shared: &'a Genotypes,
+        set: &TrainingSet<'a>,
+        terms: Terms<'a>,
+        effort: &'a Effort,
+        bytes: usize,
+    ) -> Self {
         let layout = Layout { samples: set.samples.len(), has_dosages: shared.view.has_dosages() };
         let mut dense = vec![layout.values(|_| 1.0)];
         dense.extend(set.covariates.iter().map(|column| layout.values(|sample| column[sample])));
@@ -147,6 +158,7 @@ impl<'a> Problem<'a> {
             kept: set.variants.iter().map(|_| OnceLock::new()).collect(),
             kept_count: AtomicUsize::new(0),
             most_kept: bytes / (layout.samples.next_multiple_of(Line::BITS) / 8 * bits),
+            effort,
             job: shared.job,
             shared,
             terms,
@@ -201,7 +213,11 @@ impl<'a> Problem<'a> {
         }
     }
 
-    fn fill(&self, block: &mut Block, variants: impl ExactSizeIterator<Item = usize>) -> Result<()> {
+    fn fill(
+        &self,
+        block: &mut Block,
+        variants: impl ExactSizeIterator<Item = usize>,
+    ) -> Result<()> {
         match block {
             Block::Calls(planes) => self.view.decode(variants, planes),
             Block::Dosages(bytes, _) => self.view.decode_dosages(variants, bytes),
@@ -296,7 +312,10 @@ impl TrainingSet<'_> {
     fn check(&self, shared: &View) -> Result<()> {
         let samples = self.samples.len();
         require!(samples > 0 && self.outcome.samples() == samples, "each sample needs an outcome");
-        require!(self.covariates.iter().all(|c| c.len() == samples), "each sample needs covariates");
+        require!(
+            self.covariates.iter().all(|c| c.len() == samples),
+            "each sample needs covariates"
+        );
         require!(self.factors.len() == self.variants.len(), "each variant needs a penalty factor");
         let are_under = |places: &[u32], end: usize| places.iter().all(|&p| (p as usize) < end);
         require!(are_under(self.samples, shared.samples()), "a sample index is out of range");

@@ -13,17 +13,11 @@ use super::problem::Problem;
 use super::values::Values;
 use crate::Result;
 
-const DEVIATIONS: f64 = 2.0;
 /// A pass costs about as much as checking this share of the variants one by one.
 const PASS_COST: f64 = 0.08;
 const MOST_ADMISSIONS: usize = 1000;
 /// The widest spacing of penalties, for where only the last one matters.
 const WIDEST_STEP: f64 = 0.85;
-
-/// Tolerances of the optimality conditions, as shares of the penalty.
-pub const ALONG_PATH: f64 = 1e-2;
-pub const AVERAGED: f64 = 1e-4;
-pub const EXACT: f64 = 1e-7;
 
 /// How far a gradient is taken to move with the residuals.
 #[derive(Clone, Copy, PartialEq)]
@@ -140,7 +134,7 @@ impl<'a> PathFit<'a> {
                 flags &= flags - 1;
             }
         });
-        let affordable = super::knob("K_PASS", PASS_COST) * problem.variants() as f64 + 200.0;
+        let affordable = PASS_COST * problem.variants() as f64 + 200.0;
         if may_wait && self.checks > 0 && (self.checks + candidates.len()) as f64 > affordable {
             return Ok(None);
         }
@@ -178,7 +172,11 @@ fn renew_bounds(mut fits: Vec<&mut PathFit>, screening: Screening) -> Result<()>
         fit.descent.members().for_each(|member| fit.bounds[member.term.index] = f32::NEG_INFINITY);
         fit.seen.clone_from(fit.descent.residuals());
         let term_length = (fit.fold.problem.samples() as f64).sqrt();
-        fit.rate = if screening == Screening::Safe { term_length } else { super::knob("K_DEV", DEVIATIONS) };
+        fit.rate = if screening == Screening::Safe {
+            term_length
+        } else {
+            fit.fold.problem.effort.deviations
+        };
         let rounding = 1.01 * fit.seen.largest() / 256f64.powi(digits as i32);
         (fit.drift, fit.checks) = (fit.rate * rounding * term_length, 0);
     }
@@ -193,7 +191,8 @@ pub fn advance_all<'a, T: Send>(
 ) -> Result<()> {
     while !waiting.is_empty() {
         let each = waiting.into_par_iter().with_max_len(1);
-        let left = each.map(|(fit, mut state)| Ok((!advance(fit, &mut state)?).then_some((fit, state))));
+        let left =
+            each.map(|(fit, mut state)| Ok((!advance(fit, &mut state)?).then_some((fit, state))));
         waiting = left.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
         renew_bounds(waiting.iter_mut().map(|(fit, _)| &mut **fit).collect(), screening)?;
     }
@@ -206,7 +205,7 @@ pub fn follow_paths<'a, 'f: 'a>(
 ) -> Result<()> {
     let with_path = |(fit, goal): (&'a mut PathFit<'f>, Penalty)| {
         let ratio = fit.penalty.lasso() / goal.lasso();
-        let steps = (-ratio.ln() / super::knob("K_WIDE", WIDEST_STEP).ln()).ceil().max(1.0);
+        let steps = (-ratio.ln() / WIDEST_STEP.ln()).ceil().max(1.0);
         let penalty = move |left: usize| Penalty {
             lambda: goal.lambda * ratio.powf(left as f64 / steps),
             ..goal
@@ -214,7 +213,8 @@ pub fn follow_paths<'a, 'f: 'a>(
         (fit, ((0..steps as usize).rev().map(penalty), false))
     };
     advance_all(goals.map(with_path).collect(), Screening::Heuristic, |fit, (path, has_begun)| {
-        while !std::mem::replace(has_begun, true) || fit.solve(super::knob("K_TOL", ALONG_PATH))? {
+        let tolerance = fit.fold.problem.effort.path_tolerance;
+        while !std::mem::replace(has_begun, true) || fit.solve(tolerance)? {
             let Some(penalty) = path.next() else { return Ok(true) };
             fit.step_to(penalty)?;
         }
