@@ -9,11 +9,11 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
 import genoprofile as gp
-from cohorts import additive_cohort
-from genoprofile.sklearn import Classifier
+from cohorts import additive_cohort, blurred, trait_cohort
+from genoprofile.sklearn import Classifier, Regressor
 
 COHORT = additive_cohort(500, 20, effect=1.1)
-X, Y = COHORT.to_numpy(), COHORT.labelled()[1]
+X, Y = COHORT.to_numpy(), COHORT.samples["outcome"].to_numpy()
 
 
 @pytest.mark.parametrize(
@@ -55,3 +55,33 @@ def test_bad_input_is_refused():
         classifier.fit(X, np.arange(500) % 3)
     with pytest.raises(ValueError, match="no column 'age'"):
         Classifier(gp.RandomForest(), covariates=["age"]).fit(X, Y)
+
+
+@pytest.mark.parametrize("method", [gp.ClumpThreshold(), gp.ClumpThreshold(threshold="all")])
+def test_a_sum_of_weights_calls_the_right_share_of_cases(method):
+    fitted, fresh = Classifier(method).fit(X, Y), additive_cohort(2000, 20, effect=1.1, seed=1)
+    assert fitted.predict(X).mean() == pytest.approx(Y.mean(), abs=0.15)
+    assert fitted.predict_proba(X)[:, 1].mean() == pytest.approx(Y.mean(), abs=0.03)
+    assert fitted.score(fresh.to_numpy(), fresh.samples["outcome"].to_numpy()) > 0.65
+
+
+@pytest.mark.parametrize("method", [gp.PenalizedRegression(), gp.ClumpThreshold()], ids=repr)
+def test_the_regressor_predicts_from_dosages_on_the_traits_scale(method):
+    cohort = blurred(trait_cohort("quantitative", 1000, 20, effect=1))
+    dosages, trait = cohort.to_numpy(dosages=True), 170 + 7 * cohort.samples["outcome"].to_numpy()
+    dosages[-1] = np.nan
+    fitted = clone(Regressor(method)).fit(dosages[:600], trait[:600])
+    assert fitted.score(dosages[600:], trait[600:]) > 0.5
+    assert fitted.get_support()[:4].all()
+    assert (fitted.predict(dosages[:50]) != fitted.predict(dosages[:50].round())).all()
+
+
+def test_the_recipe_guards_against_population_stratification():
+    people = gp.simulate.genotypes(samples=400, variants=400, populations=2, fst=0.1)
+    is_first = (people.samples["population"] == "pop1").to_numpy()
+    counts, trait = people.to_numpy(), np.random.default_rng(0).normal(2 * is_first)
+    method = gp.PenalizedRegression(penalty=0.2)
+    assert Regressor(method, prepare=False).fit(counts, trait).get_support().sum() > 10
+    guarded = Regressor(method).fit(counts, trait)
+    assert not guarded.get_support().any()
+    assert guarded.predict(counts)[is_first].mean() == pytest.approx(2, abs=0.3)

@@ -1,8 +1,9 @@
 """Timings of the simulators: pytest benches/timing/test_simulate.py"""
 
 import pytest
-from peers_simulate import OURS
 from pytest_benchmark.fixture import BenchmarkFixture
+
+from benches.peers.simulate import OURS
 
 
 @pytest.mark.parametrize("job", OURS)

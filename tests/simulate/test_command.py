@@ -101,3 +101,27 @@ def test_a_written_cohort_loads_in_plink(simulate_with, plink):
     assert (theirs["PHENOTYPE"] == 2).to_list() == ours.samples["outcome"].to_list()
     counts = theirs[:, 6:] if plink == "plink1.9" else theirs[:, 6:] * -1 + 2
     assert (counts.fill_null(-1).to_numpy() == ours.to_numpy()).all()
+
+
+def test_a_trait_in_sibships(simulate_with):
+    printed = simulate_with("--disease quantitative --samples 50 --variants 40 --siblings 4")
+    cohort = gp.read("simulated.bed")
+    assert "Best possible R²" in printed
+    assert (cohort.shape, cohort.outcome_kind) == ((50, 40), "quantitative")
+    assert cohort.samples["family_id"].n_unique() == 13
+    assert table("simulated.genetic.tsv")["genetic_value"].std() > 0.5
+    simulate_with("--out deep --disease none --samples 8 --generations 3 --families 4 --siblings 5")
+    assert gp.read("deep.bed").shape[0] == 60
+
+
+def test_imputed_survival_data_with_a_test_set(simulate_with):
+    simulate_with(
+        "--disease time-to-event --censoring 0.8 --samples 300 --variants 40 --info 0.7 "
+        "--test-samples 70"
+    )
+    for prefix, people in ("simulated", 300), ("simulated-test", 70):
+        phenotypes = {"phenotypes": f"{prefix}.phenotypes.tsv", "outcome": "outcome"}
+        cohort = gp.read(f"{prefix}.pgen", **phenotypes, time="time")
+        assert (cohort.shape[0], cohort.outcome_kind) == (people, "survival")
+        assert cohort.has_dosages
+        assert cohort.samples["outcome"].mean() < 0.35

@@ -71,6 +71,8 @@ def test_a_real_cohort_is_tested_on_people_left_over():
     ("options", "message"),
     [
         ({"cases": [10, 20], "controls": [1, 2, 3]}, "one per size"),
+        ({"samples": 10}, "as cases="),
+        ({}, "Give cases"),
         ({"cases": []}, "sample sizes"),
         ({"cases": 10, "replicates": 0}, "replicates must be"),
         ({"cases": 10, "test": (5, 0)}, "test must be"),
@@ -79,3 +81,16 @@ def test_a_real_cohort_is_tested_on_people_left_over():
 def test_bad_designs_are_refused(options, message):
     with pytest.raises(gp.InputError, match=message):
         gp.power(disease_of, LASSO, **options)
+
+
+@pytest.mark.parametrize("simulator", [simulate.quantitative, simulate.time_to_event])
+def test_power_for_other_outcomes(simulator):
+    trait = simulator(simulate.genotypes(samples=1, variants=20), causal=3, effects=[1, 1, 1])
+    result = gp.power(trait, gp.GeneRaVE(), samples=[30, 600], replicates=3)
+    small, large = result.table.rows(named=True)
+    metric = trait.metric
+    assert (result.metric, small["samples"], large["recovery"]) == (metric, 30, 1)
+    assert small[metric] < large[metric] == pytest.approx(trait.best, abs=0.03)
+    assert large[f"best_{metric}"] == pytest.approx(trait.best, abs=0.03)
+    assert f"best_{metric}" in repr(result)
+    assert len(result.plot().axes) == 3

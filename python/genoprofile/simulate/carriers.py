@@ -9,7 +9,7 @@ from genoprofile.data import Cohort
 from genoprofile.errors import InputError
 from genoprofile.runtime import checks
 from genoprofile.simulate.common import Floats, Rows, generator, is_several, numbers, rounded_down
-from genoprofile.simulate.disease import Cause, Disease, check_prevalence
+from genoprofile.simulate.disease import Disease, DiseaseModel, check_prevalence
 from genoprofile.simulate.groups import Grouping, truth_tables
 from genoprofile.simulate.population import Causal, Population
 from genoprofile.simulate.relative_risks import MAX_RATIO
@@ -31,10 +31,25 @@ def haplotype(
 ) -> Disease:
     """Carriers of a haplotype of adjacent variants have `risk_ratio` (3) times the others' risk.
 
-    `haplotype` spells one allele for each variant, or 1 for the effect allele and 0 for the other;
-    by default it is the one that nearest half the people carry. Give the `prevalence` (0.3), or
-    `risks=(p0, p1)` for the others and the carriers. A person has the likeliest pair of haplotypes
-    that their genotypes allow.
+    Args:
+        cohort: Any people, generated or real.
+        causal: A number of adjacent variants, or their IDs.
+        haplotype: One allele for each variant, or 1 for the effect allele and 0 for the other. By
+            default, the one that nearest half the people carry. A person has the likeliest pair of
+            haplotypes that their genotypes allow.
+        risk_ratio: The carriers' risk over the others'.
+        prevalence: The share of the population that is ill (0.3).
+        risks: In place of those two, the others' risk and the carriers'.
+        seed: One seed gives one result.
+        threads: Threads to use; by default, all available cores.
+
+    Returns:
+        The cohort with its outcomes, and the truth.
+
+    Example:
+        >>> people = gp.simulate.genotypes(samples=50, variants=40)
+        >>> len(gp.simulate.haplotype(people).causal)
+        3
     """
     # The other diseases should not wait for the modules that this one brings in.
     from genoprofile.association.haplotypes import Phasing
@@ -85,7 +100,7 @@ def haplotype(
     causal_table, cells = truth_tables([grouping])
     letters = np.where(alleles[chosen], *_allele_names(variants))
     terms = [(places, np.log(others * grouping.relative_risks).tolist())]
-    cause = Cause(
+    cause = DiseaseModel(
         "risk haplotype",
         rows,
         RiskModel(terms, "log", population.shifts(None)),

@@ -82,7 +82,18 @@ def with_columns(cohort: Cohort, columns: Sequence[pl.Series]) -> Cohort:
                 f"The simulation writes a column {column.name!r}, and the cohort has a covariate "
                 "of that name. Rename the covariate."
             )
+    names = [column.name for column in columns]
+    if "outcome" in names:
+        cohort = replace(without_outcome(cohort), is_timed="time" in names)
     return replace(cohort, samples=cohort.samples.with_columns(columns))
+
+
+def without_outcome(cohort: Cohort) -> Cohort:
+    """With none of the columns that belonged to it."""
+    stale = ["genetic_value", *(["time", "entry"] if cohort.is_timed else [])]
+    samples = cohort.samples.drop(set(stale) - set(cohort.covariates), strict=False)
+    samples = samples.with_columns(outcome=pl.lit(None, pl.Boolean))
+    return replace(cohort, samples=samples, is_timed=False, outcome_name=None)
 
 
 def solve(rising: Callable[[float], float], target: float, low: float, high: float) -> float:

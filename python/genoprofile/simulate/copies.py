@@ -8,7 +8,7 @@ import polars as pl
 from genoprofile.data import Cohort
 from genoprofile.data.genotypes import Genotypes, Source
 from genoprofile.runtime import Task, checks
-from genoprofile.simulate.common import generator, require_cohort
+from genoprofile.simulate.common import generator, require_cohort, without_outcome
 from genoprofile.simulate.genome import require_room
 from genoprofile.simulate.population import rows_named
 
@@ -25,9 +25,25 @@ def enlarge(
 
     The copies are exact, which magnifies every chance correlation. Given `keep`, a copy keeps those
     variants and takes all the others from one other person, which keeps the LD among the others.
+
+    Args:
+        cohort: Any people, generated or real.
+        copies: How many of each person, the original included.
+        keep: The IDs of the variants that a copy keeps; by default, all.
+        seed: One seed gives one result.
+        threads: Threads to use; by default, all available cores.
+
+    Returns:
+        The larger cohort, with an ID of its own for each copy.
+
+    Example:
+        >>> people = gp.simulate.genotypes(samples=50, variants=40)
+        >>> gp.simulate.enlarge(people, copies=3).shape
+        (150, 40)
     """
     require_cohort(cohort)
     checks.whole("copies", copies, 1, checks.MAX_SAMPLES)
+    cohort = without_outcome(cohort)
     people, variants = cohort.shape
     require_room(2 * people * copies, variants, 1)
     rng, everyone = generator(seed, "copies"), np.arange(people)
@@ -40,15 +56,15 @@ def enlarge(
         donors = np.concatenate([everyone, *(rng.permutation(people) for _ in range(copies - 1))])
         borrowed = cohort.genotypes.take_samples(donors).take_variants(others)
         parts, order = [genotypes.take_variants(kept), borrowed], np.argsort([*kept, *others])
-    task = Task("Copying genotypes", threads)
-    sources = [Source.from_bytes(p.view.to_bed_rows(task).tobytes(), *p.shape) for p in parts]
+    sources = [_copied(part, threads) for part in parts]
 
-    copy = pl.int_range(pl.len()) // people + 1
+    # Numbers go on from those of an earlier enlargement, so that no ID repeats.
+    earlier = cohort.samples["sample_id"].str.extract(r"-copy(\d{1,15})$").cast(pl.Int64)
+    copy = pl.int_range(pl.len()) // people
     samples = cohort.samples[own].with_columns(
-        sample_id=pl.when(copy > 1)
-        .then(pl.format("{}-copy{}", "sample_id", copy))
-        .otherwise("sample_id"),
-        outcome=pl.lit(None, pl.Boolean),
+        sample_id=pl.when(copy > 0)
+        .then(pl.format("{}-copy{}", "sample_id", copy + earlier.fill_null(1).max()))
+        .otherwise("sample_id")
     )
     if "risk" not in cohort.covariates:
         samples = samples.drop("risk", strict=False)
@@ -62,3 +78,10 @@ def enlarge(
         None if groups is None else groups[own],
         inputs=cohort.inputs,
     )
+
+
+def _copied(genotypes: Genotypes, threads: int | None) -> Source:
+    if genotypes.has_dosages:
+        return Source.from_dosages(genotypes.to_dosages(threads), threads)
+    rows = genotypes.view.to_bed_rows(Task("Copying genotypes", threads))
+    return Source.from_bytes(rows.tobytes(), *genotypes.shape)

@@ -13,8 +13,8 @@ from genoprofile.errors import InputError
 from genoprofile.runtime import checks, thread_count
 from genoprofile.runtime.display import Summarized, counted
 from genoprofile.simulate.common import Floats, Rows, derived_seed, generator, with_columns
-from genoprofile.simulate.population import Endless, Population
-from genoprofile.simulate.truth import Carriers, RiskModel, Spread, Term
+from genoprofile.simulate.population import GeneratedPopulation, Population
+from genoprofile.simulate.truth import CausalGenotypes, RiskModel, ScoreDistribution, Term
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -36,7 +36,7 @@ def check_prevalence(value: object) -> None:
 
 
 @dataclass(frozen=True, eq=False)
-class Cause:
+class DiseaseModel:
     """What a kind of disease decides."""
 
     name: str
@@ -46,7 +46,7 @@ class Cause:
     cells: pl.DataFrame = field(default_factory=CELL_SCHEMA.to_frame)
     groups: Mapping[str, Term] = field(default_factory=dict)  # become columns of `samples`
 
-    def annotated(self, cohort: Cohort, people: Carriers) -> Cohort:
+    def annotated(self, cohort: Cohort, people: CausalGenotypes) -> Cohort:
         columns = [pl.Series("risk", self.model.risks(people))]
         for name, term in self.groups.items():
             columns.append(pl.Series(name, people.sums([term]).astype(np.int8)))
@@ -64,20 +64,20 @@ class Disease(Summarized):
     best_auc: float  # of the true risk
     observed_h2: float  # the variance of the risk, over that of the outcome
     _population: Population
-    _cause: Cause
+    _cause: DiseaseModel
     _handed_out: dict[tuple[int, int, int], Rows] = field(default_factory=dict)
 
     @classmethod
     def of(
         cls,
         population: Population,
-        cause: Cause,
-        reference: Carriers,
+        cause: DiseaseModel,
+        reference: CausalGenotypes,
         scores: Floats,
         prevalence: float | None,
     ) -> Self:
         """Draws outcomes, once the reference people's scores are moved to any given prevalence."""
-        spread, link = Spread.of(scores), cause.model.link
+        spread, link = ScoreDistribution.of(scores), cause.model.link
         shift = 0.0 if prevalence is None else spread.shift_for(link, prevalence)
         cause = replace(cause, model=cause.model.shifted(shift))
         risks = spread.risks(link, shift)
@@ -86,13 +86,11 @@ class Disease(Summarized):
         outranked = np.cumsum(controls) - controls / 2
 
         cohort = cause.annotated(population.cohort, population.members(cause.rows))
-        luck = generator(population.seed, "outcomes").random(cohort.shape[0])
-        outcome = pl.Series("outcome", luck < cohort.samples["risk"].to_numpy())
-        variants = cohort.variants.select(VARIANT_COLUMNS)[cause.rows]
-        frequencies = [reference.shares([place]) @ [0, 0.5, 1] for place in range(len(variants))]
+        uniform = generator(population.seed, "outcomes").random(cohort.shape[0])
+        outcome = pl.Series("outcome", uniform < cohort.samples["risk"].to_numpy())
         return cls(
             cohort=with_columns(cohort, [outcome]),
-            causal=variants.hstack([pl.Series("frequency", frequencies), *cause.causal]),
+            causal=reference.described(cohort.variants[cause.rows], cause.causal),
             cells=cause.cells,
             prevalence=mean if prevalence is None else float(prevalence),
             best_auc=float((cases * outranked).sum() / (mean * (1 - mean))),
@@ -108,8 +106,8 @@ class Disease(Summarized):
 
     @property
     def left(self) -> tuple[int, int] | None:
-        """The numbers of cases and controls that `sample` can still give; None if endless."""
-        if isinstance(self._population, Endless):
+        """The numbers of cases and controls that `sample` can still give; None for no limit."""
+        if isinstance(self._population, GeneratedPopulation):
             return None
         cases, controls = self._pools()
         return len(cases), len(controls)
@@ -121,6 +119,20 @@ class Disease(Summarized):
 
         A generated source gives new people. Any other gives people of `cohort`, under their own
         IDs, and never gives one person to two different requests.
+
+        Args:
+            cases: How many cases.
+            controls: How many controls.
+            seed: Change it for other people.
+            threads: Threads to use; by default, all available cores.
+
+        Returns:
+            A cohort with outcomes, and each person's true `risk`.
+
+        Example:
+            >>> disease = gp.simulate.liability(gp.simulate.genotypes(samples=50, variants=40))
+            >>> disease.sample(cases=20, controls=30).shape
+            (50, 40)
         """
         checks.whole("cases", cases, 0, checks.MAX_SAMPLES)
         checks.whole("controls", controls, 0, checks.MAX_SAMPLES)
@@ -128,7 +140,7 @@ class Disease(Summarized):
         if cases + controls == 0:
             raise InputError("Ask for at least one case or control.")
         population, cause = replace(self._population, threads=thread_count(threads)), self._cause
-        if not isinstance(population, Endless):
+        if not isinstance(population, GeneratedPopulation):
             return self.cohort.take_samples(self._hand_out(cases, controls, seed))
         truth = str((cause.rows.tolist(), cause.model.intercepts, population.source.people.seed))
         key = derived_seed(seed, "sample", cases, controls, population.seed, truth)
@@ -151,22 +163,19 @@ class Disease(Summarized):
         if request not in self._handed_out:
             pools = self._pools()
             if cases > len(pools[0]) or controls > len(pools[1]):
-                raise InputError(
-                    f"The cohort has run out: {counted(len(pools[0]), 'case')} and "
-                    f"{counted(len(pools[1]), 'control')} are left to sample. Only a whole cohort "
-                    "from simulate.genotypes or simulate.ld_block gives people without end."
-                )
+                left = f"{counted(len(pools[0]), 'case')} and {counted(len(pools[1]), 'control')}"
+                raise self._population.run_out(left)
             rng = generator(seed, "sample")
             chosen = [rng.choice(p, n, replace=False) for p, n in zip(pools, request, strict=False)]
             self._handed_out[request] = np.sort(np.concatenate(chosen))
         return self._handed_out[request]
 
     def plot(self) -> Figure:
-        """The ROC curve of the true risk in `cohort`, which no model can beat but by luck."""
+        """The ROC curve of the true risk in `cohort`, which no model can beat but by uniform."""
         from genoprofile.outcomes.roc import roc_curve
         from genoprofile.plots import basic
 
-        curve = roc_curve(self.risk, self.cohort.labelled()[1])
+        curve = roc_curve(self.risk, self.cohort.samples["outcome"].to_numpy())
         return basic.lines(curve, "false_positive_rate", "true_positive_rate", diagonal=True)
 
     @property

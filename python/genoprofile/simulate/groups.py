@@ -10,7 +10,6 @@ from genoprofile.simulate.common import Floats, Rows
 from genoprofile.simulate.disease import CELL_SCHEMA
 from genoprofile.simulate.truth import cells
 
-INHERITANCE = {"additive": [0, 1, 2], "dominant": [0, 1, 1], "recessive": [0, 0, 1]}
 MAX_ORDER = 10
 
 

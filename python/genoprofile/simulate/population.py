@@ -1,4 +1,4 @@
-"""Where a disease's people come from: a genome without end, or a cohort that can run out."""
+"""Where a disease's people come from: a model of a genome, or a cohort that can run out."""
 
 import math
 from abc import ABC, abstractmethod
@@ -23,10 +23,11 @@ from genoprofile.simulate.common import (
     is_several,
     numbers,
     require_cohort,
+    with_columns,
 )
 from genoprofile.simulate.genome import GeneratedSource, People, require_room
 from genoprofile.simulate.sources import MAX_POPULATIONS
-from genoprofile.simulate.truth import Carriers, RiskModel
+from genoprofile.simulate.truth import CausalGenotypes, RiskModel
 
 type Causal = int | Sequence[str] | pl.Series
 
@@ -59,8 +60,8 @@ class Population(ABC):
             and view.variant_index.min() >= 0
             and not view.flipped.any()
         ):
-            return Endless(cohort, seed, thread_count(threads), source)
-        return Finite(cohort, seed, thread_count(threads))
+            return GeneratedPopulation(cohort, seed, thread_count(threads), source)
+        return CohortPopulation(cohort, seed, thread_count(threads))
 
     @abstractmethod
     def varies(self) -> NDArray[np.bool]:
@@ -75,12 +76,19 @@ class Population(ABC):
         """Each person's population, and the number of populations."""
 
     @abstractmethod
-    def members(self, rows: Rows) -> Carriers:
+    def members(self, rows: Rows) -> CausalGenotypes:
         """The cohort's own people."""
 
     @abstractmethod
-    def reference(self, rows: Rows, tail: float = 0.5) -> Carriers:
+    def reference(self, rows: Rows, tail: float = 0.5) -> CausalGenotypes:
         """The people on whom effects and the prevalence are set, enough to show such a tail."""
+
+    @staticmethod
+    def run_out(left: str) -> InputError:
+        return InputError(
+            f"The cohort has run out: {left} are left to sample. Only a whole cohort from "
+            "simulate.genotypes or simulate.ld_block gives people without end."
+        )
 
     def shifts(self, ancestry: Numbers | None) -> list[float]:
         """What each population adds to a person's score."""
@@ -136,7 +144,7 @@ def rows_named(cohort: Cohort, ids: Any, name: str) -> Rows:
 
 
 @dataclass(frozen=True, eq=False)
-class Finite(Population):
+class CohortPopulation(Population):
     def varies(self) -> NDArray[np.bool]:
         return np.asarray((self.cohort.genotypes.counts(self.threads)[:, :3] > 0).sum(axis=1) > 1)
 
@@ -150,7 +158,7 @@ class Finite(Population):
         levels = column.cast(pl.String) if not column.dtype.is_numeric() else column
         return (levels.rank("dense") - 1).to_numpy().astype(np.uint8), column.n_unique()
 
-    def members(self, rows: Rows) -> Carriers:
+    def members(self, rows: Rows) -> CausalGenotypes:
         """A missing call hides a genotype, which is drawn from those of the other people."""
         genotypes = self.cohort.genotypes.take_variants(rows)
         if len(gapped := np.flatnonzero(genotypes.counts(self.threads)[:, 3])):
@@ -158,14 +166,14 @@ class Finite(Population):
             for calls in (counts[:, variant] for variant in gapped):
                 calls[calls < 0] = rng.choice(calls[calls >= 0], np.count_nonzero(calls < 0))
             genotypes = Genotypes.of([Source.pack(counts, self.threads)])
-        return Carriers(genotypes, self.ancestries()[0], self.threads)
+        return CausalGenotypes(genotypes, self.ancestries()[0], self.threads)
 
-    def reference(self, rows: Rows, tail: float = 0.5) -> Carriers:
+    def reference(self, rows: Rows, tail: float = 0.5) -> CausalGenotypes:
         return self.members(rows)
 
 
 @dataclass(frozen=True, eq=False)
-class Endless(Population):
+class GeneratedPopulation(Population):
     source: GeneratedSource
 
     def varies(self) -> NDArray[np.bool]:
@@ -177,24 +185,24 @@ class Endless(Population):
     def ancestries(self) -> tuple[NDArray[np.uint8], int]:
         return self.source.people.populations, len(self.source.genome.shares)
 
-    def members(self, rows: Rows) -> Carriers:
-        return self._carriers(self.source.people, rows, self.cohort.genotypes)
+    def members(self, rows: Rows) -> CausalGenotypes:
+        return self._causal_genotypes(self.source.people, rows, self.cohort.genotypes)
 
-    def reference(self, rows: Rows, tail: float = 0.5) -> Carriers:
+    def reference(self, rows: Rows, tail: float = 0.5) -> CausalGenotypes:
         genome = self.source.genome.around(self._numbers(rows))
         wanted = max(REFERENCE_PEOPLE, REFERENCE_TAIL / min(tail, 1 - tail))
         size = np.clip(min(wanted, REFERENCE_GENOTYPES / len(genome.lags)), *REFERENCE_LIMITS)
         seed = derived_seed(self.seed, "reference", self.source.people.seed)
-        return self._carriers(genome.people(int(size), seed), rows, None)
+        return self._causal_genotypes(genome.people(int(size), seed), rows, None)
 
     def draw(
         self, model: RiskModel, rows: Rows, prevalence: float, cases: int, controls: int, seed: int
-    ) -> tuple[Cohort, Carriers]:
+    ) -> tuple[Cohort, CausalGenotypes]:
         """So many new cases and controls."""
         genome, causal = self.source.genome, self._numbers(rows)
         require_room(cases + controls, self.cohort.shape[1], len(genome.shares))
         part, rising = genome.around(causal), np.argsort(causal)
-        _refuse_endless_screening(cases, controls, prevalence, len(part.lags) * len(genome.shares))
+        _refuse_long_screening(cases, controls, prevalence, len(part.lags) * len(genome.shares))
         place = np.argsort(rising)
         terms = [(place[variants].tolist(), values) for variants, values in model.terms]
         candidates, populations, is_case = _core.simulate.ascertain(
@@ -206,26 +214,38 @@ class Endless(Population):
             (terms, model.link, model.intercepts),
         )
         people = People(seed, populations, candidates, causal)
+        cohort, genotypes = self._drawn(people, rows)
+        return with_columns(cohort, [pl.Series("outcome", is_case)]), genotypes
+
+    def draw_anyone(self, rows: Rows, count: int, seed: int) -> tuple[Cohort, CausalGenotypes]:
+        """So many new people from the population at large."""
+        require_room(count, self.cohort.shape[1], len(self.source.genome.shares))
+        return self._drawn(self.source.genome.people(count, seed), rows)
+
+    def _drawn(self, people: People, rows: Rows) -> tuple[Cohort, CausalGenotypes]:
+        genome = self.source.genome
         genotypes = genome.draw(people, self.cohort.genotypes.variant_index, self.threads)
-        samples = genome.samples(people, f"sim{seed >> 16:012x}-").with_columns(outcome=is_case)
+        samples = genome.samples(people, f"sim{people.seed >> 16:012x}-")
         covariates = tuple(name for name in self.cohort.covariates if name in samples)
         cohort = Cohort(genotypes, samples, self.cohort.variants, covariates)
-        return cohort, self._carriers(people, rows, genotypes)
+        return cohort, self._causal_genotypes(people, rows, genotypes)
 
     def _numbers(self, rows: Rows) -> Rows:
         return self.cohort.genotypes.variant_index[rows]
 
-    def _carriers(self, people: People, rows: Rows, drawn: Genotypes | None) -> Carriers:
+    def _causal_genotypes(
+        self, people: People, rows: Rows, drawn: Genotypes | None
+    ) -> CausalGenotypes:
         """Risks follow the genotypes as they were before any call was lost."""
         genome, causal = self.source.genome, self._numbers(rows)
         if drawn is None or genome.missing[causal].any():
             genotypes = genome.around(causal).without_missing().draw(people, causal, self.threads)
         else:
             genotypes = drawn.take_variants(rows)
-        return Carriers(genotypes, people.populations, self.threads)
+        return CausalGenotypes(genotypes, people.populations, self.threads)
 
 
-def _refuse_endless_screening(cases: int, controls: int, prevalence: float, variants: int) -> None:
+def _refuse_long_screening(cases: int, controls: int, prevalence: float, variants: int) -> None:
     most = MOST_SCREENED_GENOTYPES / (variants + OUTCOME_COST)
     for name, wanted, share in ("cases", cases, prevalence), ("controls", controls, 1 - prevalence):
         if wanted > most * share:

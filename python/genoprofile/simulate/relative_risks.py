@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from genoprofile.data import Cohort
+from genoprofile.data.inheritance import CODINGS
 from genoprofile.errors import InputError
 from genoprofile.runtime import checks
 from genoprofile.simulate.common import (
@@ -20,17 +21,16 @@ from genoprofile.simulate.common import (
     numbers,
     rounded_down,
 )
-from genoprofile.simulate.disease import LEAST_PREVALENCE, Cause, Disease, check_prevalence
+from genoprofile.simulate.disease import LEAST_PREVALENCE, Disease, DiseaseModel, check_prevalence
 from genoprofile.simulate.groups import (
-    INHERITANCE,
     MAX_ORDER,
     Grouping,
     counted_groups,
     random_groups,
     truth_tables,
 )
-from genoprofile.simulate.population import Causal, Endless, Population
-from genoprofile.simulate.truth import Carriers, RiskModel
+from genoprofile.simulate.population import Causal, GeneratedPopulation, Population
+from genoprofile.simulate.truth import CausalGenotypes, RiskModel
 
 DEFAULT_PREVALENCE = 0.1
 LEAST_BASELINE = 1e-100
@@ -54,9 +54,26 @@ def risk(
 ) -> Disease:
     """Single loci, at which each copy of the effect allele multiplies the risk by `relative_risk`.
 
-    Loci combine by multiplying their likelihood ratios (`model="odds"`, the default) or their risks
-    (`"multiplicative"`). Give the `prevalence` (0.1), or the multiplicative model's `baseline`: the
-    risk with no effect allele. `ancestry` adds to each population's log odds or log risk.
+    Args:
+        cohort: Any people, generated or real.
+        causal: A number of variants to choose at random, or their IDs.
+        relative_risk: One for all the loci, or one for each.
+        inheritance: "additive", "dominant" or "recessive"; likewise.
+        prevalence: The share of the population that is ill (0.1).
+        baseline: In its place, the risk with no effect allele, in the multiplicative model.
+        model: Loci multiply their likelihood ratios ("odds", the default) or their risks
+            ("multiplicative").
+        ancestry: What each population adds to the log odds or log risk.
+        seed: One seed gives one result.
+        threads: Threads to use; by default, all available cores.
+
+    Returns:
+        The cohort with its outcomes, and the truth.
+
+    Example:
+        >>> people = gp.simulate.genotypes(samples=50, variants=40)
+        >>> gp.simulate.risk(people, causal=2).causal["relative_risk"].to_list()
+        [1.3, 1.3]
     """
     level = _Level.of(prevalence, baseline, model)
     population = Population.of(cohort, seed, threads)
@@ -89,9 +106,32 @@ def interaction(
 ) -> Disease:
     """Blocks of `order` (2) variants, whose genotypes fall in latent groups with risks 1, r, r^2.
 
-    The groups have shares (1 - p)^2, 2p(1 - p) and p^2: of the cells with `assignment="random"`,
-    or of the people with `"count"`. `causal` names the variants of a block, or of each block.
-    `single` adds loci that act alone. The other options are those of `risk`.
+    Args:
+        cohort: Any people, generated or real.
+        order: The variants in a block, or in each block.
+        blocks: The number of blocks (1).
+        causal: The IDs of the variants of a block, or of each block.
+        relative_risk: r, for all the blocks or for each.
+        p: The groups have shares (1 - p)^2, 2p(1 - p) and p^2.
+        assignment: Those are shares of the cells ("random") or of the people ("count").
+        single: Further loci that act alone: their number, or their IDs.
+        single_relative_risk: Of those loci.
+        inheritance: Of those loci: "additive", "dominant" or "recessive".
+        prevalence: The share of the population that is ill (0.1).
+        baseline: In its place, the risk with no effect allele, in the multiplicative model.
+        model: Loci multiply their likelihood ratios ("odds", the default) or their risks
+            ("multiplicative").
+        ancestry: What each population adds to the log odds or log risk.
+        seed: One seed gives one result.
+        threads: Threads to use; by default, all available cores.
+
+    Returns:
+        The cohort with its outcomes, and the truth.
+
+    Example:
+        >>> people = gp.simulate.genotypes(samples=50, variants=40)
+        >>> len(gp.simulate.interaction(people, order=2).cells)
+        9
     """
     checks.number("p", p, 0, 1, ends="()")
     checks.one_of("assignment", assignment, ["random", "count"])
@@ -165,14 +205,14 @@ def _orders(order: Any, blocks: int | None, causal: Any) -> tuple[list[int], lis
 
 
 def _loci(
-    reference: Carriers, places: range, name: str, relative_risk: Numbers, inheritance: Any
+    reference: CausalGenotypes, places: range, name: str, relative_risk: Numbers, inheritance: Any
 ) -> list[Grouping]:
     ratios = numbers(name, relative_risk, len(places), "locus", 1 / MAX_RATIO, MAX_RATIO)
     kinds = each("inheritance", inheritance, len(places), "locus")
     for kind in kinds:
-        checks.one_of("inheritance", kind, INHERITANCE)
+        checks.one_of("inheritance", kind, CODINGS)
     return [
-        Grouping(kind, [place], np.array(INHERITANCE[kind]), reference.shares([place]), ratio)
+        Grouping(kind, [place], np.array(CODINGS[kind], int), reference.shares([place]), ratio)
         for place, kind, ratio in zip(places, kinds, ratios, strict=True)
     ]
 
@@ -180,7 +220,7 @@ def _loci(
 def _disease(
     population: Population,
     rows: Rows,
-    reference: Carriers,
+    reference: CausalGenotypes,
     groupings: list[Grouping],
     level: _Level,
     ancestry: Numbers | None,
@@ -196,15 +236,15 @@ def _disease(
     scores = model.scores(reference)
     if level.model == "multiplicative":
         # An endless source will meet the worst genotype of all in the end.
-        is_endless = isinstance(population, Endless)
-        worst = sum(table.max() for table in tables) + max(shifts) if is_endless else scores.max()
+        is_generated = isinstance(population, GeneratedPopulation)
+        worst = sum(table.max() for table in tables) + max(shifts) if is_generated else scores.max()
         if level.is_baseline:
             _refuse_past("baseline", level.value, math.exp(min(offset - worst, 0)))
         else:
             _refuse_past("prevalence", level.value, np.exp(scores - worst).mean())
     blocks = [grouping for grouping in groupings if grouping.kind == "interaction"]
     groups = {f"group{n}": (g.variants, g.groups.tolist()) for n, g in enumerate(blocks, start=1)}
-    cause = Cause(f"{level.model} model", rows, model, *truth_tables(groupings), groups)
+    cause = DiseaseModel(f"{level.model} model", rows, model, *truth_tables(groupings), groups)
     prevalence = None if level.is_baseline else level.value
     return Disease.of(population, cause, reference, scores, prevalence)
 

@@ -47,9 +47,25 @@ def genotypes(
 ) -> Cohort:
     """Variants in Hardy-Weinberg equilibrium within each population, with no outcome.
 
-    `maf` and `missing` are a number, a `(low, high)` range, or a list with one for each variant.
-    With `ld`, variants come in blocks of `block`, and those d apart have a correlation of ld ** d.
-    `populations` is their number or their shares; they drift apart by `fst`.
+    Args:
+        samples: The number of people.
+        variants: The number of variants.
+        maf: The effect allele's frequency: a number, a `(low, high)` range, or one for each
+            variant.
+        missing: The share of calls lost: a number, a `(low, high)` range, or one for each variant.
+        ld: Variants d apart in a block have a correlation of ld ** d.
+        block: The variants in a block.
+        populations: Their number, or their shares.
+        fst: How far they have drifted apart.
+        seed: One seed gives one result.
+        threads: Threads to use; by default, all available cores.
+
+    Returns:
+        A cohort, from whose genome a disease or trait can draw more people.
+
+    Example:
+        >>> gp.simulate.genotypes(samples=50, variants=40, ld=0.8).shape
+        (50, 40)
     """
     checks.whole("samples", samples, 1, checks.MAX_SAMPLES)
     checks.whole("variants", variants, 1, checks.MAX_VARIANTS)
@@ -63,13 +79,13 @@ def genotypes(
     index = np.arange(variants)
     blocks = index // block if ld else index
     lags = np.minimum(index % block, 1) if ld else np.zeros_like(index)
-    frequencies = _spread("maf", maf, variants, rng, "()")
+    frequencies = per_variant("maf", maf, variants, rng, "()")
     if ld and _is_range(maf, variants):
         frequencies = _alike_within_blocks(frequencies[blocks * block], maf, ld, rng)
     within = frequencies[:, None]
     if len(shares) > 1:
         within = _drifted(frequencies, lags == 0, blocks, len(shares), fst, rng)
-    rates = _spread("missing", missing, variants, generator(seed, "missing rates"), "[]")
+    rates = per_variant("missing", missing, variants, generator(seed, "missing rates"), "[]")
     genome = _genome(within, lags, np.where(lags, ld, 0.0), rates, shares)
     return _cohort(genome, samples, seed, threads)
 
@@ -83,14 +99,30 @@ def ld_block(
     seed: int = 0,
     threads: int | None = None,
 ) -> Cohort:
-    """One variant for each `maf`. Each after the first has a correlation of `r` with the first."""
+    """One variant for each `maf`. Each after the first has a correlation of `r` with the first.
+
+    Args:
+        samples: The number of people.
+        maf: Each variant's frequency.
+        r: One correlation, or one for each variant after the first.
+        missing: The share of calls lost: a number, a `(low, high)` range, or one for each variant.
+        seed: One seed gives one result.
+        threads: Threads to use; by default, all available cores.
+
+    Returns:
+        A cohort with no outcome.
+
+    Example:
+        >>> gp.simulate.ld_block(samples=50, maf=[0.3, 0.2], r=0.6).shape
+        (50, 2)
+    """
     checks.whole("samples", samples, 1, checks.MAX_SAMPLES)
     if not is_several(maf) or not 2 <= len(maf) <= MAX_BLOCK:
         raise InputError(f"maf must list the frequencies of 2 to {MAX_BLOCK:,} variants.")
     count = len(maf)
     frequencies = numbers("maf", maf, count, "variant", 0, 1, "()")
     correlations = np.append(0, numbers("r", r, count - 1, "variant after the first"))
-    rates = _spread("missing", missing, count, generator(seed, "missing rates"), "[]")
+    rates = per_variant("missing", missing, count, generator(seed, "missing rates"), "[]")
     genome = _genome(frequencies[:, None], np.arange(count), correlations, rates, [1.0])
     return _cohort(genome, samples, seed, threads)
 
@@ -107,7 +139,9 @@ def _is_range(value: Any, variants: int) -> bool:
     return is_several(value) and len(value) == 2 and (isinstance(value, tuple) or variants != 2)
 
 
-def _spread(name: str, value: Any, variants: int, rng: np.random.Generator, ends: str) -> Floats:
+def per_variant(
+    name: str, value: Any, variants: int, rng: np.random.Generator, ends: str
+) -> Floats:
     if not _is_range(value, variants):
         return numbers(name, value, variants, "variant", 0, 1, ends)
     low, high = numbers(name, value, 2, "end", 0, 1, ends)

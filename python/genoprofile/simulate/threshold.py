@@ -1,24 +1,15 @@
 """The liability threshold model."""
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
-import polars as pl
 
 from genoprofile.data import Cohort
-from genoprofile.errors import InputError
-from genoprofile.runtime import checks
-from genoprofile.simulate.common import Floats, Numbers, generator, is_several, numbers
-from genoprofile.simulate.disease import Cause, Disease, check_prevalence
+from genoprofile.simulate.common import Numbers
+from genoprofile.simulate.disease import Disease, DiseaseModel, check_prevalence
+from genoprofile.simulate.effects import Effects, GeneticEffects
 from genoprofile.simulate.population import Causal, Population
-from genoprofile.simulate.truth import RiskModel, cells
-
-CODINGS = {
-    "additive": np.array([0.0, 1, 2]),
-    "dominant": np.array([0.0, 1, 1]),
-    "product": cells(2).prod(axis=1).astype(float),
-}
+from genoprofile.simulate.truth import RiskModel
 
 
 def liability(
@@ -27,7 +18,7 @@ def liability(
     causal: Causal = 30,
     h2: float = 0.5,
     prevalence: float = 0.3,
-    effects: str | Sequence[float] | Floats = "gaussian",
+    effects: Effects = "gaussian",
     model: str = "simple",
     ancestry: Numbers | None = None,
     seed: int = 0,
@@ -35,63 +26,33 @@ def liability(
 ) -> Disease:
     """People fall ill when a genetic part of variance `h2`, plus normal noise, passes a threshold.
 
-    `effects` are "gaussian", "laplace", or one relative weight for each term. The "fancy" model
-    splits the causal variants into thirds: additive, dominant, and products of pairs. `ancestry`
-    adds to the liability of each population.
+    Args:
+        cohort: Any people, generated or real.
+        causal: A number of variants to choose at random, or their IDs.
+        h2: The heritability of the liability.
+        prevalence: The share of the population that is ill.
+        effects: "gaussian", "laplace", or one relative weight for each term.
+        model: "simple" is additive. "fancy" splits the causal variants into thirds: additive,
+            dominant, and products of pairs.
+        ancestry: What each population adds to the liability.
+        seed: One seed gives one result.
+        threads: Threads to use; by default, all available cores.
+
+    Returns:
+        The cohort with its outcomes, and the truth.
+
+    Example:
+        >>> people = gp.simulate.genotypes(samples=50, variants=40)
+        >>> round(gp.simulate.liability(people, h2=0.5).best_auc, 2)
+        0.84
     """
-    checks.number("h2", h2, 0, 1, ends="[)")
     check_prevalence(prevalence)
-    checks.one_of("model", model, ["simple", "fancy"])
     population = Population.of(cohort, seed, threads)
-    shifts, rows = population.shifts(ancestry), population.choose(causal)
-    kinds = _kinds(len(rows), model)
-    if is_several(effects):
-        weights = numbers("effects", effects, len(kinds), "term")
-    else:
-        checks.one_of("effects", effects, ["gaussian", "laplace"])
-        rng = generator(seed, "effects")
-        weights = (rng.normal if effects == "gaussian" else rng.laplace)(size=len(kinds))
-
-    reference = population.reference(rows, prevalence)
-    tables, deviations = [], np.empty(len(kinds))
-    for term, (kind, variants) in enumerate(kinds):
-        shares = reference.shares(variants)
-        tables.append(CODINGS[kind] - (shares * CODINGS[kind]).sum())
-        deviations[term] = math.sqrt((shares * tables[-1] ** 2).sum())
-    weights = np.where(deviations > 1e-9, weights, 0)
-    per_unit = weights / np.maximum(deviations, 1e-9)
-
-    def terms(scale: float) -> list[tuple[list[int], list[float]]]:
-        parts = zip(kinds, tables, per_unit * scale, strict=True)
-        return [(variants, (table * unit).tolist()) for (_, variants), table, unit in parts]
-
-    unscaled = reference.sums(terms(1))
-    deviation, noise = float(unscaled.std()), math.sqrt(1 - h2)
-    if deviation == 0:
-        raise InputError("These effects give everyone one liability, so it cannot be scaled to h2.")
-    scale = math.sqrt(h2) / deviation
-    term_of = np.repeat(np.arange(len(kinds)), [len(variants) for _, variants in kinds])
-    table = pl.DataFrame(
-        {
-            "term": term_of + 1,
-            "kind": [kinds[term][0] for term in term_of],
-            "effect": weights[term_of] * scale,
-            "weight": per_unit[term_of] * scale,
-        }
-    )
-    risk_model = RiskModel(terms(scale / noise), "probit", [shift / noise for shift in shifts])
-    cause = Cause(f"{model} liability with h2 = {h2:g}", rows, risk_model, table)
-    scores = (unscaled * scale + np.array(shifts)[reference.populations]) / noise
+    shifts = population.shifts(ancestry)
+    genetic = GeneticEffects.draw(population, causal, h2, effects, model, prevalence)
+    noise, reference = math.sqrt(1 - h2), genetic.reference
+    risk_model = RiskModel(genetic.terms(noise), "probit", [shift / noise for shift in shifts])
+    name = f"{model} liability with h2 = {h2:g}"
+    cause = DiseaseModel(name, genetic.rows, risk_model, genetic.table)
+    scores = (genetic.reference_values + np.array(shifts)[reference.populations]) / noise
     return Disease.of(population, cause, reference, scores, prevalence)
-
-
-def _kinds(count: int, model: str) -> list[tuple[str, list[int]]]:
-    least = 4 if model == "fancy" else 1
-    if count < least:
-        raise InputError(f"The {model} model needs {least} or more causal variants, not {count}.")
-    single = count - 2 * round(count / 6) if model == "fancy" else count
-    additive = single - single // 2 if model == "fancy" else count
-    return [
-        *(("additive" if place < additive else "dominant", [place]) for place in range(single)),
-        *(("product", [place, place + 1]) for place in range(single, count, 2)),
-    ]

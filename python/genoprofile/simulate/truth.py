@@ -6,10 +6,12 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from genoprofile import _core
 from genoprofile.data import Genotypes
+from genoprofile.data.columns import VARIANT_COLUMNS
 from genoprofile.runtime import Task
 from genoprofile.simulate.common import Floats, Rows, solve
 
@@ -25,7 +27,7 @@ def cells(order: int) -> Rows:
 
 
 @dataclass(frozen=True, eq=False)
-class Carriers:
+class CausalGenotypes:
     """People as a disease sees them: their causal genotypes, none missing, and their population."""
 
     genotypes: Genotypes
@@ -50,6 +52,13 @@ class Carriers:
         cell = own.sums([(list(range(len(variants))), np.arange(float(count)).tolist())])
         return np.bincount(cell.astype(np.intp), minlength=count) / len(cell)
 
+    def described(self, variants: pl.DataFrame, effects: pl.DataFrame) -> pl.DataFrame:
+        """The table of the truth: each causal variant, its frequency here, and its effects."""
+        frequencies = self._single_shares[:, 1] / 2 + self._single_shares[:, 2]
+        return variants.select(VARIANT_COLUMNS).hstack(
+            [pl.Series("frequency", frequencies), *effects]
+        )
+
 
 @dataclass(frozen=True, eq=False)
 class RiskModel:
@@ -57,10 +66,10 @@ class RiskModel:
     link: str  # "log", "logit" or "probit"
     intercepts: list[float]  # one for each population
 
-    def scores(self, people: Carriers) -> Floats:
+    def scores(self, people: CausalGenotypes) -> Floats:
         return np.asarray(people.sums(self.terms) + np.array(self.intercepts)[people.populations])
 
-    def risks(self, people: Carriers) -> Floats:
+    def risks(self, people: CausalGenotypes) -> Floats:
         return _core.simulate.risks(self.link, self.scores(people))
 
     def shifted(self, by: float) -> Self:
@@ -68,7 +77,7 @@ class RiskModel:
 
 
 @dataclass(frozen=True, eq=False)
-class Spread:
+class ScoreDistribution:
     """How a score is spread over a population: narrow levels, rising, and the share at each."""
 
     levels: Floats
