@@ -3,7 +3,7 @@
 import numpy as np
 
 import genoprofile as gp
-from cohorts import random_counts, with_positions
+from cohorts import random_counts, with_positions, with_trait
 
 
 def parity_counts(samples, variants, causal, *, seed=0, missing=0.0, effect=1.2, shift=0.0):
@@ -25,6 +25,13 @@ def cohort_of(counts, is_case, **covariates):
 
 def parity_cohort(*shape, **options):
     return cohort_of(*parity_counts(*shape, **options))
+
+
+def parity_trait(kind, samples, variants, causal, *, effect=0.4, seed=0, **covariates):
+    """As `parity_cohort`, for any kind of outcome. Each covariate adds its own value."""
+    counts, _ = parity_counts(samples, variants, causal, seed=seed)
+    predictor = effect * (counts[:, causal].sum(axis=1) % 2 * 2 - 1) + sum(covariates.values())
+    return with_trait(cohort_of(counts, None, **covariates), predictor, kind, seed=seed)
 
 
 def awkward_counts(samples=240, variants=9, seed=0):

@@ -1,8 +1,9 @@
 """Scans of pairs and triples beside PLINK's BOOST and BitEpi, and the forward search.
 
-    python -m benches.peers.interactions [pairs] [triples] [search] [large]
+    python -m benches.peers.interactions [pairs] [triples] [search] [large] [--no-peer]
 
-Our times include reading the files, but not starting Python. PLINK ranks pairs by the same test.
+Our times include reading the files, but not starting Python, and are of the bare method but for
+`default s`. PLINK ranks pairs by the same test.
 BitEpi ranks triples by Gini purity, so its best 20 are looked for among our best 1,000.
 """
 
@@ -18,17 +19,16 @@ import genoprofile as gp
 from benches.harness import PEER_PYTHON, ROOT, SHARED, THREADS, measure, print_table, run, workload
 
 GAMETES = SHARED / "data/pmlb-gametes/GAMETES_Epistasis_2-Way_1000atts_0.4H_EDM-1_EDM-1_1.tsv.gz"
-OURS: dict[str, Callable[[gp.Cohort], Any]] = {
-    "pairs, interaction": lambda c: gp.interactions(c, test="interaction", threads=THREADS),
-    "pairs, joint": lambda c: gp.interactions(c, threads=THREADS),
-    "triples": lambda c: gp.interactions(c, order=3, threads=THREADS),
-    "search": lambda c: gp.OptimalAUC(permutations=0).fit(c, threads=THREADS).sets,
-    "search, 199 permutations": lambda c: gp.OptimalAUC().fit(c, threads=THREADS).sets,
+OURS: dict[str, Callable[..., Any]] = {
+    "pairs, interaction": lambda c, **options: gp.interactions(c, test="interaction", **options),
+    "pairs, joint": lambda c, **options: gp.interactions(c, **options),
+    "triples": lambda c, **options: gp.interactions(c, order=3, **options),
+    "search": lambda c, **options: gp.OptimalAUC().fit(c, **options).sets,
 }
 GROUPS = {
     "pairs": [("pairs, interaction", "pairs"), ("pairs, joint", "pairs")],
     "triples": [("triples", "triples")],
-    "search": [("search, 199 permutations", "GAMETES"), ("search", "example"), ("search", "mid")],
+    "search": [("search", "GAMETES"), ("search", "example"), ("search", "mid")],
     "large": [
         ("pairs, interaction", "midmiss"),
         *(("search", name) for name in ("midmiss", "tall", "celiac")),
@@ -42,10 +42,10 @@ def cohort_named(name: str) -> gp.Cohort:
     return gp.read(workload(name).with_suffix(".bed"))
 
 
-def run_here(job: str, name: str) -> None:
+def run_here(job: str, name: str, prepare: str = "bare") -> None:
     gp.interactions, gp.OptimalAUC, gp.read  # noqa: B018 (imported before the clock starts)
     start = time.perf_counter()
-    table = OURS[job](cohort_named(name))
+    table = OURS[job](cohort_named(name), threads=THREADS, prepare=prepare == "default")
     seconds = time.perf_counter() - start
     statistics = table["statistic"].to_list() if "statistic" in table else []
     sets = table["variant_ids"].to_list()
@@ -80,16 +80,17 @@ PEERS = {
 }
 
 
-def compare(job: str, name: str) -> dict[str, object]:
+def compare(job: str, name: str, with_peers: bool) -> dict[str, object]:
     cohort_named(name)
     command: list[object] = [sys.executable, "-m", "benches.peers.interactions", "--run", job, name]
     ours, avx2 = measure(command), measure(command, GENOPROFILE_SIMD="avx2")
     if ours["sets"] != avx2["sets"]:
         raise RuntimeError(f"AVX2 gives another result for {job} on {name}")
     row: dict[str, object] = {"job": job, "input": name, "our s": ours["seconds"]}
-    row |= {"AVX2 s": avx2["seconds"], "private MB": ours["memory"]}
+    row |= {"AVX2 s": avx2["seconds"], "default s": measure([*command, "default"])["seconds"]}
+    row["private MB"] = ours["memory"]
     peer, rival = PEERS.get((job, name), (None, None))
-    if rival and (result := rival(name, ours)):
+    if with_peers and rival and (result := rival(name, ours)):
         seconds, agreement = result
         row |= {"peer": peer, "peer s": seconds, "ratio": seconds / ours["seconds"]}
         row |= {"AVX2 ratio": seconds / avx2["seconds"], "we find": agreement}
@@ -100,5 +101,15 @@ if __name__ == "__main__":
     if sys.argv[1:2] == ["--run"]:
         run_here(*sys.argv[2:])
     else:
-        groups = sys.argv[1:] or ["pairs", "triples", "search"]
-        print_table([compare(job, name) for group in groups for job, name in GROUPS[group]])
+        groups = [word for word in sys.argv[1:] if word != "--no-peer"] or [
+            "pairs",
+            "triples",
+            "search",
+        ]
+        print_table(
+            [
+                compare(job, name, "--no-peer" not in sys.argv)
+                for group in groups
+                for job, name in GROUPS[group]
+            ]
+        )

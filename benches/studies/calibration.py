@@ -1,6 +1,6 @@
 """What the forest methods and the intervals report when the truth is known.
 
-python -m benches.studies.calibration [noise] [q-values] [coverage] [--replicates N]
+python -m benches.studies.calibration [noise] [q-values] [coverage] [scans] [--replicates N]
 """
 
 import argparse
@@ -10,11 +10,10 @@ from dataclasses import replace
 
 import numpy as np
 import polars as pl
-from scipy.stats import spearmanr
+from scipy.stats import chi2, spearmanr
 
 import genoprofile as gp
 from benches.harness import print_table, with_error
-from genoprofile.outcomes import Binary, roc as metrics
 from genoprofile.outcomes.folds import assign_folds
 
 Rows = Iterator[dict[str, object]]
@@ -85,19 +84,49 @@ def coverage(replicates: int) -> Rows:
             for seed in range(10 * replicates):
                 people = gp.simulate.genotypes(samples=300, variants=100, seed=seed)
                 disease = gp.simulate.liability(people, causal=10, h2=h2, seed=seed)
-                cohort, is_case = disease.cohort.labelled()
-                fresh, is_fresh_case = disease.sample(cases=2000, controls=2000).labelled()
-                fold = assign_folds(Binary(is_case), None, 5, seed=0)
-                models = [method.fit(cohort.filter_samples(fold != number)) for number in range(5)]
+                cohort, outcome = disease.cohort.observed()
+                fresh, unseen = disease.sample(cases=2000, controls=2000).observed()
+                fold = assign_folds(outcome, None, 5, seed=0)
+                models = [
+                    method.fit(cohort.filter_samples(fold != number), prepare=False)
+                    for number in range(5)
+                ]
                 scores = [model.predict(fresh)["score"].to_numpy() for model in models]
-                truth = math.fsum(metrics.auc(score, is_fresh_case) for score in scores) / 5
-                low, high = gp.cross_validate(method, cohort).auc_interval
+                truth = math.fsum(unseen.measure(score).value for score in scores) / 5
+                low, high = gp.cross_validate(method, cohort, prepare=False).auc_interval
                 covered.append(low <= truth <= high)
             yield {"method": method.name, "h2": h2, "coverage": with_error(covered)}
 
 
+def scans(replicates: int) -> Rows:
+    """Pairs with p under 2 / 19,900 among 200 null variants, over the 2 that chance should give."""
+    designs = [
+        (200, 0.5, (0.1, 0.5)),
+        (500, 0.5, (0.05, 0.5)),
+        (2000, 0.5, (0.02, 0.2)),
+        (1000, 0.1, (0.05, 0.5)),
+    ]
+    for people, share, maf in designs:
+        for test in "interaction", "joint":
+            plain, corrected, level = [], [], 2 / math.comb(200, 2)
+            for seed in range(5 * replicates):
+                cohort = gp.simulate.genotypes(samples=people, variants=200, maf=maf, seed=seed)
+                cohort = with_outcome(cohort, np.arange(people) < share * people)
+                hits = gp.interactions(cohort, test=test, top=40, prepare=False)
+                plain.append((chi2.sf(hits["statistic"], hits["df"]) < level).sum() / 2)
+                corrected.append((hits["p_value"].to_numpy() < level).sum() / 2)
+            yield {
+                "people": people,
+                "cases": share,
+                "MAF": f"{maf[0]} to {maf[1]}",
+                "test": test,
+                "by chi-square": with_error(plain),
+                "by p_value": with_error(corrected),
+            }
+
+
 if __name__ == "__main__":
-    studies = {"noise": noise, "q-values": q_values, "coverage": coverage}
+    studies = {"noise": noise, "q-values": q_values, "coverage": coverage, "scans": scans}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("studies", nargs="*", default=list(studies))
     parser.add_argument("--replicates", type=int, default=20)

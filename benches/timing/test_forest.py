@@ -15,11 +15,18 @@ def cohort(request: pytest.FixtureRequest) -> gp.Cohort:
 @pytest.mark.parametrize("importance", ["gini", "permutation", "corrected"])
 def test_forest(benchmark: BenchmarkFixture, cohort: gp.Cohort, importance: str) -> None:
     method = gp.RandomForest(importance=importance)
-    assert len(benchmark(method.fit, cohort, threads=THREADS, inference=False).variants)
+    assert len(
+        benchmark(method.fit, cohort, threads=THREADS, inference=False, prepare=False).variants
+    )
 
 
 def test_aucrf(benchmark: BenchmarkFixture, cohort: gp.Cohort) -> None:
-    assert len(benchmark(gp.AUCRF().fit, cohort, threads=THREADS, inference=False).curve) > 1
+    assert (
+        len(
+            benchmark(gp.AUCRF().fit, cohort, threads=THREADS, inference=False, prepare=False).curve
+        )
+        > 1
+    )
 
 
 def test_prediction(benchmark: BenchmarkFixture, cohort: gp.Cohort) -> None:

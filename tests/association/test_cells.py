@@ -7,7 +7,7 @@ import pytest
 import genoprofile as gp
 from genoprofile.models.cells import CellScorer
 from genoprofile.plots.cells import grid
-from interacting import awkward_counts, cohort_of, parity_cohort, parity_counts
+from interacting import awkward_counts, cohort_of, parity_cohort, parity_counts, parity_trait
 from reference import epistasis as reference
 
 SETS = [[0], [3], [0, 1], [2, 6], [5, 0], [1, 6, 7], [0, 1, 2, 6, 7, 8]]
@@ -19,7 +19,7 @@ def names(rows):
 
 @pytest.mark.parametrize("samples", [60, 2000])
 @pytest.mark.parametrize("rows", SETS, ids=str)
-def test_table_auc_and_evidence_match_the_reference(rows, samples):
+def test_table_auc_and_log_bayes_factor_match_the_reference(rows, samples):
     counts, is_case = awkward_counts(samples)
     roc = gp.optimal_roc(cohort_of(counts, is_case), names(rows))
     expected = reference.table(counts[:, rows], is_case)
@@ -32,15 +32,17 @@ def test_table_auc_and_evidence_match_the_reference(rows, samples):
     assert roc.training_auc == pytest.approx(reference.optimal_auc(counts[:, rows], is_case))
     area = np.trapezoid(roc.curve["true_positive_rate"], roc.curve["false_positive_rate"])
     assert area == pytest.approx(roc.training_auc)
-    assert roc.evidence == pytest.approx(reference.evidence(counts[:, rows], is_case, 9), abs=1e-8)
+    assert roc.evidence == pytest.approx(
+        reference.log_bayes_factor(counts[:, rows], is_case, 9), abs=1e-8
+    )
 
 
 @pytest.mark.parametrize("rows", SETS, ids=str)
-def test_evidence_within_strata_matches_the_reference(rows):
+def test_the_log_bayes_factor_within_strata_matches_the_reference(rows):
     counts, is_case = awkward_counts(500)
     centre = (np.arange(500) % 7 + 2 * is_case) // 3
     cohort = cohort_of(counts, is_case, centre=[f"c{level}" for level in centre])
-    expected = reference.evidence(counts[:, rows], is_case, 9, centre)
+    expected = reference.log_bayes_factor(counts[:, rows], is_case, 9, centre)
     assert gp.optimal_roc(cohort, names(rows)).evidence == pytest.approx(expected, abs=1e-8)
 
 
@@ -85,7 +87,7 @@ def test_a_score_is_the_shrunken_log_ratio_and_falls_back_without_a_call():
     model = gp.OptimalAUC(permutations=0).fit(cohort)
     assert model.sets.filter("used")["order"].to_list() == [2]
     people = np.array([[2, 2], [0, 1], [2, -1], [-1, 0], [-1, -1]], dtype=np.int8)
-    risks = model.predict(cohort_of(people, None))["probability"]
+    risks = model.predict(cohort_of(people, None), min_coverage=0)["probability"]
     like = [((counts == person) | (person < 0)).all(axis=1) for person in people]
     prior = is_case.mean()
     shrunken = [
@@ -102,6 +104,29 @@ def test_a_small_cell_is_neither_shown_nor_stored():
     assert len(model.cells) == 8 and [2, 2] not in model.cells["genotypes"].to_list()
     table = model.scorer.tables[0].reshape(4, 4)
     assert table[2, 2] == table[2, 3]
+    # Nor can the small cell be worked out from the margins: its people's outcomes move nothing.
+    flipped = gp.OptimalAUC(permutations=0).fit(
+        cohort_of(counts[kept], (is_case ^ in_corner)[kept])
+    )
+    assert flipped.scorer.tables[0] == pytest.approx(model.scorer.tables[0], abs=1e-9)
+    assert model.scorer.disclosure is None
+    exposed = gp.OptimalAUC(permutations=0, min_cell=1).fit(cohort_of(counts[kept], is_case[kept]))
+    assert "a few training people" in gp.Model.from_bytes(exposed.to_bytes()).scorer.disclosure
+
+
+@pytest.mark.parametrize("kind", ["quantitative", "survival"])
+def test_other_outcomes_have_tables_and_grids_but_no_roc_curve(kind):
+    cohort = parity_trait(kind, 600, 5, [1, 3], effect=0.6)
+    cells = gp.OptimalAUC(permutations=0).fit(cohort).cells.filter(set=0)
+    top, rows = cells.row(0, named=True), [int(name[1:]) for name in cells["variant_ids"][0]]
+    own = cohort.samples["outcome"].filter(
+        (cohort.to_numpy()[:, rows] == top["genotypes"]).all(axis=1)
+    )
+    assert sum(top["genotypes"]) % 2 == 1 and top["n"] == len(own)
+    assert top["mean"] == pytest.approx(own.mean()) if "mean" in top else top["events"] == own.sum()
+    assert grid(cells)._repr_png_()
+    with pytest.raises(gp.InputError, match=f"this outcome is {kind}"):
+        gp.optimal_roc(cohort, ["v1"])
 
 
 def test_a_saved_model_scores_swapped_alleles_alike(model):
@@ -114,7 +139,7 @@ def test_a_saved_model_scores_swapped_alleles_alike(model):
         ),
     ).take_variants(np.arange(6)[::-1])
     again = gp.Model.from_bytes(model.to_bytes())
-    assert again.predict(swapped).equals(model.predict(cohort))
+    assert again.predict(swapped, min_coverage=0).equals(model.predict(cohort, min_coverage=0))
     assert all(again.details[name].equals(model.details[name]) for name in model.details)
 
 

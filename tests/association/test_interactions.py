@@ -1,6 +1,7 @@
 import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -9,34 +10,129 @@ import pytest
 from scipy.stats import chi2
 
 import genoprofile as gp
-from cohorts import random_counts
-from interacting import awkward_counts, cohort_of, columns, parity_cohort, parity_counts
+from cohorts import KINDS, random_counts, with_trait
+from interacting import (
+    awkward_counts,
+    cohort_of,
+    columns,
+    parity_cohort,
+    parity_counts,
+    parity_trait,
+)
 from reference import epistasis as reference
 
 SCANS = [(2, "joint"), (2, "interaction"), (3, "joint")]
 
 
+@pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("adjusted", [False, True])
 @pytest.mark.parametrize(("order", "test"), SCANS)
-def test_every_set_has_the_reference_statistic(order, test, adjusted):
-    counts, is_case = awkward_counts(variants=8)
-    age = np.random.default_rng(1).normal(size=len(counts)) + is_case + 0.5 * counts[:, 7]
+def test_every_set_has_the_reference_statistic(order, test, adjusted, kind):
+    counts, is_case = awkward_counts(variants=10 - order)
+    age = np.random.default_rng(1).normal(size=len(counts)) + is_case + 0.5 * counts[:, -1]
     cohort = cohort_of(counts, is_case, **({"age": age} if adjusted else {}))
-    hits = gp.interactions(cohort, order=order, test=test)
+    cohort = cohort if kind == "binary" else with_trait(cohort, 0.7 * is_case, kind)
+    hits = gp.interactions(cohort, order=order, test=test, prepare=False)
+    outcome, covariates = cohort.observed()[1], age[:, None][:, : int(adjusted)]
     expected = {
-        rows: reference.likelihood_ratio_test(
-            counts[:, rows], is_case, test, age[:, None] if adjusted else None
-        )
-        for rows in combinations(range(8), order)
+        rows: reference.test_of_cells(counts[:, rows], outcome, test, covariates)
+        for rows in combinations(range(counts.shape[1]), order)
     }
     expected = {rows: result for rows, result in expected.items() if result[2] > 0}
     assert len(hits) == len(expected) > 10
     for hit in hits.iter_rows(named=True):
-        people, statistic, df = expected[tuple(columns(hit["variant_ids"]))]
+        people, statistic, df, p_value = expected[tuple(columns(hit["variant_ids"]))]
         assert (hit["n"], hit["df"]) == (people, df)
         assert hit["statistic"] == pytest.approx(statistic, abs=1e-5)
-        assert hit["p_value"] == pytest.approx(chi2.sf(hit["statistic"], df), rel=1e-8)
+        if p_value is None:
+            # Sparse cells give up at most a fifth of the statistic.
+            lowest, highest = chi2.sf(np.array([1, 0.8]) * statistic, df)
+            assert 0.999 * lowest <= hit["p_value"] <= 1.001 * highest
+        else:
+            assert hit["p_value"] == pytest.approx(p_value, rel=1e-4)
     assert hits["neg_log10_p"].is_sorted(descending=True)
+
+
+@pytest.mark.parametrize("test", ["joint", "interaction"])
+def test_ample_cells_have_the_chi_square_p_value(test):
+    hits = gp.interactions(parity_cohort(3000, 3, [0, 1, 2]), test=test)
+    expected = chi2.sf(hits["statistic"], hits["df"])
+    assert hits["p_value"].to_list() == pytest.approx(expected, rel=1e-8)
+
+
+def test_sparse_cells_give_no_excess_of_small_p_values():
+    cohort = cohort_of(random_counts(200, 900, maf=(0.1, 0.5)), np.arange(200) % 2 == 0)
+    hits, expected = (
+        gp.interactions(cohort, test="interaction", prepare=False),
+        900 * 899 / 2 * 5e-4,
+    )
+    assert (chi2.sf(hits["statistic"], hits["df"]) < 5e-4).sum() > 1.15 * expected
+    assert 0.5 * expected < (hits["p_value"] < 5e-4).sum() < 1.1 * expected
+
+
+@pytest.mark.parametrize("test", ["joint", "interaction"])
+def test_extreme_values_of_a_trait_are_no_interaction_and_hide_none(test):
+    cohort = parity_trait("quantitative", 800, 150, [3, 90])
+    skewed = replace(cohort, samples=cohort.samples.with_columns(pl.col("outcome").exp()))
+    hits = gp.interactions(skewed, test=test, top=50, prepare=False)
+    found = hits.filter(pl.col("p_value") < 0.05 / (150 * 149 / 2))["variant_ids"]
+    assert [columns(names) for names in found] == [[3, 90]]
+
+
+@pytest.mark.parametrize("kind", ["quantitative", "survival"])
+@pytest.mark.parametrize(("order", "test"), SCANS)
+def test_ranking_by_rounded_residuals_finds_the_best(order, test, kind):
+    causal, variants = ([4, 29], 40) if order == 2 else ([2, 7, 11], 14)
+    cohort = parity_trait(kind, 500, variants, causal, effect=0.5)
+    everything = gp.interactions(cohort, order=order, test=test, top=10**4)
+    assert columns(everything["variant_ids"][0]) == causal
+    with ThreadPoolExecutor(2) as pool:
+        best = gp.interactions(cohort, order=order, test=test, top=10, executor=pool)
+    assert best.equals(gp.interactions(cohort, order=order, test=test, top=10, threads=1))
+    # Among sets without an effect, martingale residuals and Cox's likelihood can disagree.
+    agreeing = 10 if kind == "quantitative" else 1
+    assert best.head(agreeing).equals(everything.head(agreeing))
+
+
+def test_confounded_pairs_do_not_push_a_true_one_off_the_list():
+    rng = np.random.default_rng(0)
+    ancestry, (counts, _) = rng.normal(size=1500), parity_counts(1500, 60, [0, 1])
+    counts[:, 2:] = rng.binomial(2, 1 / (1 + np.exp(-ancestry[:, None])), (1500, 58))
+    is_case = rng.logistic(size=1500) < 1.5 * ancestry + counts[:, :2].sum(axis=1) % 2
+    hits = gp.interactions(cohort_of(counts, is_case, ancestry=ancestry), top=5, prepare=False)
+    assert columns(hits["variant_ids"][0]) == [0, 1] and hits["p_value"][1] > 0.05 / 1770
+
+
+@pytest.mark.parametrize(
+    ("chrom", "pos", "is_local"),
+    [
+        (["1", "1", "2", "3"], [5_000_000, 5_900_000, 100, 100], [True, False]),
+        (["1", "1", "2", "2"], [5_000_000, 6_100_000, 100, 200], [False, True]),
+        ([None] * 4, [None] * 4, [True, False]),
+    ],
+)
+def test_two_tags_of_one_variant_are_local_and_a_distant_pair_is_not(chrom, pos, is_local):
+    rng, haplotypes = (
+        np.random.default_rng(0),
+        np.array([[0, 0, 0], [1, 0, 0], [0, 1, 0], [1, 1, 1]]),
+    )
+    tags = haplotypes[rng.choice(4, (4000, 2), p=[0.4, 0.2, 0.2, 0.2])].sum(axis=1)
+    pair = rng.binomial(2, 0.5, (4000, 2))
+    is_case = rng.logistic(size=4000) < 1.2 * tags[:, 2] + pair.sum(axis=1) % 2 - 1
+    cohort = cohort_of(np.column_stack([tags[:, :2], pair]).astype(np.int8), is_case)
+    sites = cohort.variants.with_columns(
+        pl.Series(name, values, cohort.variants[name].dtype)
+        for name, values in [("chrom", chrom), ("pos", pos)]
+    )
+    cohort = replace(cohort, variants=sites)
+    for table in (
+        gp.interactions(cohort, test="interaction", top=2),
+        gp.OptimalAUC(max_order=2).fit(cohort).sets,
+    ):
+        flags = {
+            tuple(columns(names)): flag for names, flag in table["variant_ids", "local"].rows()
+        }
+        assert [flags[0, 1], flags[2, 3]] == is_local
 
 
 @pytest.mark.parametrize(("order", "test"), SCANS)
@@ -90,9 +186,11 @@ def test_the_top_pairs_are_those_of_boost(tmp_path):
     subprocess.run(words.split(), cwd=tmp_path, check=True, capture_output=True)
     rows = [line.split() for line in (tmp_path / "plink.epi.cc").read_text().splitlines()[1:]]
     best = sorted(rows, key=lambda row: float(row[6]))[:20]
-    hits = gp.interactions(cohort, test="interaction", top=20)
-    assert hits["variant_ids"].to_list() == [[row[1], row[3]] for row in best]
-    assert hits["statistic"].to_list() == pytest.approx([float(row[4]) for row in best], abs=0.01)
+    hits = gp.interactions(cohort, test="interaction", top=100, prepare=False)
+    ours = {tuple(names): statistic for names, statistic in hits["variant_ids", "statistic"].rows()}
+    found = [ours[row[1], row[3]] for row in best]
+    assert found == pytest.approx([float(row[4]) for row in best], abs=0.01)
+    assert found == sorted(ours.values(), reverse=True)[:20]
 
 
 def test_a_scan_too_large_is_refused_with_its_size():

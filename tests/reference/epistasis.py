@@ -1,10 +1,11 @@
-"""Cells, their evidence and the scans' tests, one person and one set at a time."""
+"""Cells, their log Bayes factors and the scans' tests, one person and one set at a time."""
 
 import math
 from collections import defaultdict
 
 import numpy as np
 from scipy.special import betaln, expit
+from scipy.stats import f as f_ratio, nbinom, poisson
 
 
 def complete(counts, *columns):
@@ -35,7 +36,7 @@ def optimal_auc(counts, is_case):
     return (np.sign(scores[is_case, None] - scores[~is_case]).mean() + 1) / 2
 
 
-def evidence(counts, is_case, variants, strata=None):
+def log_bayes_factor(counts, is_case, variants, strata=None):
     strata = np.zeros(len(counts)) if strata is None else strata
     counts, is_case, strata = complete(counts, is_case, strata)
     expected = np.array([is_case[strata == stratum].mean() for stratum in strata])
@@ -47,6 +48,40 @@ def evidence(counts, is_case, variants, strata=None):
         prior = strength * share, strength * (1 - share)
         marginal = betaln(prior[0] + cases, prior[1] + controls) - betaln(*prior)
         return marginal - cases * math.log(share) - controls * math.log(1 - share)
+
+    def best(cells):
+        return max(sum(log_factor(who, s) for who in cells) for s in (2, 8, 32, 64))
+
+    gain = best(members(counts).values()) - best([np.arange(len(counts))])
+    return gain - math.log(math.comb(variants, counts.shape[1]))
+
+
+def normal_log_bayes_factor(counts, trait, variants):
+    """By the full covariance of the people's values, with the variance integrated out."""
+    counts, trait = complete(counts, trait)
+    trait = trait - trait.mean()
+
+    def best(same_cell):
+        def log_factor(strength):
+            covariance = np.eye(len(trait)) + same_cell / strength
+            shrinkage = trait @ np.linalg.solve(covariance, trait) / (trait @ trait)
+            return -(np.linalg.slogdet(covariance)[1] + (len(trait) - 1) * math.log(shrinkage)) / 2
+
+        return max(map(log_factor, (2, 8, 32, 64)))
+
+    same_cell = (counts[:, None] == counts).all(axis=2)
+    gain = best(same_cell) - best(np.ones_like(same_cell))
+    return gain - math.log(math.comb(variants, counts.shape[1]))
+
+
+def event_log_bayes_factor(counts, is_event, expected, variants):
+    """A Poisson count with a gamma rate is negative binomial."""
+    counts, is_event, expected = complete(counts, is_event, expected)
+    expected = expected * is_event.sum() / expected.sum()
+
+    def log_factor(who, strength):
+        shape, events, mean = strength * is_event.mean(), is_event[who].sum(), expected[who].sum()
+        return nbinom.logpmf(events, shape, shape / (shape + mean)) - poisson.logpmf(events, mean)
 
     def best(cells):
         return max(sum(log_factor(who, s) for who in cells) for s in (2, 8, 32, 64))
@@ -74,15 +109,30 @@ def log_likelihood(design, is_case):
     return at(log_odds)
 
 
-def likelihood_ratio_test(counts, is_case, test, covariates=None):
-    """The people, the statistic and its degrees of freedom."""
-    covariates = np.empty((len(counts), 0)) if covariates is None else covariates
-    counts, is_case, covariates = complete(counts, is_case, covariates)
-    if not len(counts):
-        return 0, 0.0, 0
+def designs(counts, test):
+    """The full model and the null model."""
     full = np.column_stack([(counts == cell).all(axis=1) for cell in members(counts)]) * 1.0
-    null = np.ones((len(counts), 1))
-    if test == "interaction":
-        null = np.column_stack([counts == copies for copies in range(3)]) * 1.0
-    fits = [log_likelihood(np.hstack([terms, covariates]), is_case) for terms in (full, null)]
-    return len(counts), 2 * (fits[0] - fits[1]), full.shape[1] - np.linalg.matrix_rank(null)
+    if test == "joint":
+        return full, np.ones((len(counts), 1))
+    return full, np.column_stack([counts == copies for copies in range(3)]) * 1.0
+
+
+def test_of_cells(counts, outcome, test, covariates):
+    """The people, the statistic, its degrees of freedom, and for a quantitative trait its p."""
+    counts, people, covariates = complete(counts, np.arange(len(counts)), covariates)
+    if not len(counts):
+        return 0, 0.0, 0, None
+    outcome, (full, null) = outcome.take(people), designs(counts, test)
+    df = full.shape[1] - np.linalg.matrix_rank(null)
+    models = [np.hstack([terms, covariates]) for terms in (full, null)]
+    if outcome.kind == "quantitative":
+        fitted = (terms @ np.linalg.lstsq(terms, outcome.values)[0] for terms in models)
+        left, before = (((outcome.values - own) ** 2).sum() for own in fitted)
+        free = len(counts) - models[0].shape[1]
+        ratio = (before - left) / max(df, 1) / (left / free)
+        return len(counts), ratio, df, f_ratio.sf(ratio, max(df, 1), free)
+    if outcome.kind == "binary":
+        fits = [log_likelihood(terms, outcome.is_case) for terms in models]
+    else:
+        fits = [outcome.fit(terms, ridge=1e-8).log_likelihood for terms in models]
+    return len(counts), 2 * (fits[0] - fits[1]), df, None

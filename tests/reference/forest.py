@@ -5,28 +5,32 @@ import numpy as np
 RIGHT_SIDES = [(1, 2), (2,), (1,)]
 
 
-def loss(is_case):
-    return 2 * is_case.sum() * (~is_case).sum() / max(len(is_case), 1)
+def loss(outcomes):
+    """The sum of squares; twice that is the number of cases and controls times their impurity."""
+    squares = outcomes.var() * len(outcomes) if len(outcomes) else 0
+    return 2 * squares if outcomes.dtype == bool else squares
 
 
-def grow(counts, is_case, rng, gini):
-    """A leaf's vote, or (variant, right side, left tree, right tree)."""
-    best = None
-    if loss(is_case):
+def grow(counts, outcomes, rng, gini):
+    """A leaf's vote or mean, or (variant, right side, left tree, right tree)."""
+    best, own, least = None, loss(outcomes), 1 if outcomes.dtype == bool else 5
+    if own:
         for variant in rng.permutation(counts.shape[1])[: int(counts.shape[1] ** 0.5)]:
             for side in RIGHT_SIDES:
                 right = (counts[:, variant] == side[0]) | (counts[:, variant] == side[-1])
-                decrease = loss(is_case) - loss(is_case[right]) - loss(is_case[~right])
-                if 0 < right.sum() < len(right) and (best is None or decrease > best[0]):
-                    best = decrease, variant, side, right
+                if least <= right.sum() <= len(right) - least:
+                    decrease = own - loss(outcomes[right]) - loss(outcomes[~right])
+                    if best is None or decrease > best[0] + 1e-9:
+                        best = decrease, variant, side, right
     if best is None:
-        return (np.sign(is_case.mean() - 0.5) + 1) / 2
+        mean = outcomes.mean()
+        return (np.sign(mean - 0.5) + 1) / 2 if outcomes.dtype == bool else mean
     decrease, variant, side, right = best
     gini[variant] += decrease
     return (
         variant,
         side,
-        *(grow(counts[part], is_case[part], rng, gini) for part in (~right, right)),
+        *(grow(counts[part], outcomes[part], rng, gini) for part in (~right, right)),
     )
 
 
@@ -36,23 +40,24 @@ def vote(tree, person):
     return tree
 
 
-def importances(counts, is_case, trees, seed):
+def importances(counts, outcomes, trees, seed):
     """Trees x variants: the Gini importances, and the permutation importances."""
-    rng = np.random.default_rng(seed)
-    gini, falls = np.zeros((2, trees, counts.shape[1]))
+    rng, is_binary = np.random.default_rng(seed), outcomes.dtype == bool
+    gini, rises = np.zeros((2, trees, counts.shape[1]))
+    everyone = np.arange(len(counts))
+    classes = [everyone[outcomes], everyone[~outcomes]] if is_binary else [everyone]
     for index in range(trees):
-        classes = np.flatnonzero(is_case), np.flatnonzero(~is_case)
         bag = np.concatenate([rng.choice(members, len(members)) for members in classes])
-        tree = grow(counts[bag], is_case[bag], rng, gini[index])
-        out = np.setdiff1d(np.arange(len(counts)), bag)
+        tree = grow(counts[bag], outcomes[bag], rng, gini[index])
+        out = np.setdiff1d(everyone, bag)
 
-        def accuracy(people, tree=tree, truth=is_case[out]):
-            return (
-                1 - np.abs([vote(tree, person) for person in people.tolist()] - 1.0 * truth).mean()
-            )
+        def error(people, tree=tree, truth=outcomes[out]):
+            misses = np.abs([vote(tree, person) for person in people.tolist()] - 1.0 * truth)
+            return (misses if is_binary else misses**2).mean()
 
+        unpermuted = error(counts[out])
         for variant in range(counts.shape[1]):
             permuted = counts[out]
             permuted[:, variant] = rng.permutation(permuted[:, variant])
-            falls[index, variant] = accuracy(counts[out]) - accuracy(permuted)
-    return gini, falls
+            rises[index, variant] = error(permuted) - unpermuted
+    return gini, rises

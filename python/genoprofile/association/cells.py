@@ -13,24 +13,32 @@ from genoprofile.data import Cohort
 from genoprofile.data.cohort import require_cohort
 from genoprofile.data.covariates import CovariateCoding, risk_strata
 from genoprofile.errors import InputError, examples
-from genoprofile.outcomes import Binary, roc as metrics
-from genoprofile.runtime import Task
+from genoprofile.outcomes import Binary, Outcome, roc as metrics
+from genoprofile.prepare import families, prepared
+from genoprofile.runtime import Task, serial_blas
 from genoprofile.runtime.display import Summarized, counted
+from genoprofile.stats.arrays import ratio
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 MAX_ORDER = _core.epistasis.MAX_ORDER
 NAME_SCHEMA = pl.Schema({"variant_ids": pl.List(pl.String), "effect_alleles": pl.List(pl.String)})
-CELL_SCHEMA = pl.Schema(
-    {
-        **NAME_SCHEMA,
-        "genotypes": pl.List(pl.Int8),
-        "cases": pl.Int64(),
-        "controls": pl.Int64(),
-        "likelihood_ratio": pl.Float64(),
-    }
-)
+# For each kind of outcome. The cells are sorted by the last.
+CELL_COLUMNS = {
+    "binary": {"cases": pl.Int64, "controls": pl.Int64, "likelihood_ratio": pl.Float64},
+    "quantitative": {"n": pl.Int64, "mean": pl.Float64},
+    "survival": {
+        "n": pl.Int64,
+        "events": pl.Int64,
+        "expected": pl.Float64,
+        "event_ratio": pl.Float64,
+    },
+}
+
+
+def cell_schema(outcome: Outcome) -> pl.Schema:
+    return pl.Schema({**NAME_SCHEMA, "genotypes": pl.List(pl.Int8), **CELL_COLUMNS[outcome.kind]})
 
 
 def set_names(variants: pl.DataFrame, sets: Sequence[Sequence[int]]) -> pl.DataFrame:
@@ -46,14 +54,15 @@ def set_names(variants: pl.DataFrame, sets: Sequence[Sequence[int]]) -> pl.DataF
     return members.group_by("set", maintain_order=True).agg(pl.all()).drop("set").cast(NAME_SCHEMA)
 
 
-def group_numbers(cohort: Cohort) -> NDArray[np.uint32]:
-    groups = np.arange(cohort.shape[0]) if cohort.groups is None else cohort.groups
-    return np.unique(groups, return_inverse=True)[1].astype(np.uint32)
+def group_numbers(groups: NDArray[np.integer] | None, people: int) -> NDArray[np.uint32]:
+    """Numbered from 0. Without groups, everyone is in their own."""
+    numbers = np.arange(people) if groups is None else np.unique(groups, return_inverse=True)[1]
+    return numbers.astype(np.uint32)
 
 
 def grouping_notes(cohort: Cohort, consequence: str) -> list[str]:
     """A note if some people share a group, as relatives do, and so may not be independent."""
-    sizes = np.bincount(group_numbers(cohort))
+    sizes = np.bincount(group_numbers(families(cohort), cohort.shape[0]))
     grouped = int(sizes[sizes > 1].sum())
     return [f"{grouped:,} samples share a group with others. {consequence}"] if grouped else []
 
@@ -69,24 +78,28 @@ def cell_sums(counts: NDArray[np.int8], values: NDArray[np.floating]) -> NDArray
     return np.bincount(cell_index(counts), values, 4 ** len(shape)).astype(float).reshape(shape)
 
 
-def cell_table(cohort: Cohort, counts: NDArray[np.int8], rows: Sequence[int]) -> pl.DataFrame:
-    """The occupied cells of the people with every call, highest likelihood ratio first."""
-    is_case = cohort.samples["outcome"].to_numpy()
-    called = (slice(3),) * len(rows)
-    cases, controls = (cell_sums(counts, 1.0 * who)[called] for who in (is_case, ~is_case))
-    occupied = cases + controls > 0
-    with np.errstate(divide="ignore", invalid="ignore"):
-        ratios = cases * controls.sum() / (controls * cases.sum())
-    cells = pl.DataFrame(
-        {
-            "genotypes": np.argwhere(occupied).tolist(),
-            "cases": cases[occupied],
-            "controls": controls[occupied],
-            "likelihood_ratio": np.where(np.isnan(ratios), 1.0, ratios)[occupied],
-        }
-    )
-    table = set_names(cohort.variants, [rows]).join(cells, how="cross", maintain_order="right")
-    return table.cast(CELL_SCHEMA).sort("likelihood_ratio", descending=True, maintain_order=True)
+def cell_table(
+    names: pl.DataFrame, counts: NDArray[np.int8], outcome: Outcome, min_cell: int = 1
+) -> pl.DataFrame:
+    """The cells of the people with every call, highest first. `names` is the set's one row."""
+
+    def sums(values: NDArray[np.float64]) -> NDArray[np.float64]:
+        return cell_sums(counts, values)[(slice(3),) * counts.shape[1]]
+
+    people, observed = sums(np.ones(len(outcome))), sums(outcome.values)
+    if outcome.kind == "binary":
+        controls = people - observed
+        columns = [observed, controls, ratio(observed * controls.sum(), controls * observed.sum())]
+    elif outcome.kind == "quantitative":
+        columns = [people, ratio(observed, people)]
+    else:
+        expected = sums(outcome.values - outcome.gradient_and_weights(np.zeros(len(outcome)))[0])
+        columns = [people, observed, expected, ratio(observed, expected)]
+    is_shown, labels = people >= min_cell, list(CELL_COLUMNS[outcome.kind])
+    shown = {label: column[is_shown] for label, column in zip(labels, columns, strict=True)}
+    cells = pl.DataFrame({"genotypes": np.argwhere(is_shown).tolist(), **shown}).fill_nan(1.0)
+    table = names.join(cells, how="cross", maintain_order="right").cast(cell_schema(outcome))
+    return table.sort(labels[-1], descending=True, maintain_order=True)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -96,7 +109,7 @@ class OptimalROC(Summarized):
     table: pl.DataFrame  # one row for each occupied cell
     curve: pl.DataFrame  # false_positive_rate, true_positive_rate
     training_auc: float
-    evidence: float
+    evidence: float  # the log Bayes factor
     n: int  # the people with an outcome and every call
     notes: tuple[str, ...] = ()
 
@@ -115,7 +128,7 @@ class OptimalROC(Summarized):
     def _summary(self) -> list[str]:
         return [
             f"{', '.join(self.table['variant_ids'][0])}: {counted(len(self.table), 'cell')} of "
-            f"{counted(self.n, 'sample')}, evidence {self.evidence:.1f}",
+            f"{counted(self.n, 'sample')}, log Bayes factor {self.evidence:.1f}",
             f"Training AUC {self.training_auc:.3f}; on new people it will be lower.",
             *self.notes,
         ]
@@ -124,16 +137,40 @@ class OptimalROC(Summarized):
         return self.table.drop("variant_ids")
 
 
+@serial_blas()
 def optimal_roc(
-    cohort: Cohort, variants: str | Sequence[str] | pl.Series, *, threads: int | None = None
+    cohort: Cohort,
+    variants: str | Sequence[str] | pl.Series,
+    *,
+    prepare: bool = True,
+    threads: int | None = None,
 ) -> OptimalROC:
-    """The cells of the named variants, and the curve that ranking them by likelihood ratio gives.
+    """The cells of some variants, and the ROC curve that ranking them by likelihood ratio gives.
 
-    The evidence is that of a set chosen among all the cohort's variants.
+    Args:
+        cohort: Cases and controls.
+        variants: The IDs of one to eight variants.
+        prepare: False skips the guards against artefacts, such as adjusting for ancestry.
+        threads: How many to use; by default, all cores.
+
+    Returns:
+        The `table`, the `curve`, its `training_auc`, and in `evidence` the log Bayes factor of a
+        set chosen among all the cohort's variants.
+
+    Example:
+        >>> counts = np.array([[0], [0], [1], [1], [1], [2]])
+        >>> cohort = gp.Cohort.from_numpy(counts, outcome=np.array([0, 0, 0, 1, 1, 1]) == 1)
+        >>> gp.optimal_roc(cohort, "variant1").table["likelihood_ratio"].to_list()
+        [inf, 2.0, 0.0]
     """
     require_cohort(cohort)
-    known, is_case = cohort.labelled()
-    design = CovariateCoding.fit(known, Binary(is_case)).design(known.samples)
+    known, outcome = prepared(cohort, prepare=prepare, threads=threads).observed()
+    if not isinstance(outcome, Binary):
+        raise InputError(
+            f"A ROC curve needs cases and controls, but this outcome is {outcome.kind}. "
+            "OptimalAUC().fit(cohort).cells has the tables for any outcome."
+        )
+    is_case, design = outcome.is_case, CovariateCoding.fit(known, outcome).design(known.samples)
     rows = _rows_of(known, variants)
     counts = known.genotypes.take_variants(np.array(rows)).to_numpy(threads)
     is_called = (counts >= 0).all(axis=1)
@@ -142,23 +179,25 @@ def optimal_roc(
             f"Only {counted(int(is_called.sum()), 'sample')} have a call at each of these "
             "variants, and they are not both cases and controls."
         )
-    table = cell_table(known, counts, rows)
+    table = cell_table(set_names(known.variants, [rows]), counts, outcome)
     sizes = table.select("cases", "controls").to_numpy().ravel()
     shares = (table["cases"] / (table["cases"] + table["controls"])).to_numpy()
     scores = np.repeat(shares.repeat(2), sizes)
     classes = np.repeat(np.tile([True, False], len(table)), sizes)
-    task, strata = Task("Weighing cells", threads), risk_strata(design, Binary(is_case))
-    evidence = _core.epistasis.assess(task, known.genotypes.view, is_case, strata, rows).evidence
-    note = "The evidence allows for the covariates; the table and the curve do not."
+    task, strata = Task("Weighing cells", threads), risk_strata(design, outcome)
+    response = _core.epistasis.Response.classes(is_case)
+    assessed = _core.epistasis.assess(task, known.genotypes.view, response, strata, rows)
+    note = "The log Bayes factor allows for the covariates; the table and the curve do not."
     return OptimalROC(
         table=table,
         curve=metrics.roc_curve(scores, classes),
         training_auc=metrics.auc(scores, classes),
-        evidence=evidence,
+        evidence=assessed.log_factor,
         n=len(scores),
         notes=(
+            *(known.preparation.notes if known.preparation else ()),
             *([note] if design.shape[1] else []),
-            *grouping_notes(known, "The evidence takes them as unrelated."),
+            *grouping_notes(known, "The log Bayes factor takes them as unrelated."),
         ),
     )
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 import polars as pl
-from matplotlib.colors import LinearSegmentedColormap, LogNorm
+from matplotlib.colors import CenteredNorm, LinearSegmentedColormap, LogNorm
 from matplotlib.figure import Figure
 
 from genoprofile.errors import InputError
@@ -25,20 +25,29 @@ def grid(cells: pl.DataFrame) -> Figure:
     ]
     is_pair = len(names) == 2
     figure, axes = canvas(names[-1], names[0] if is_pair else "", (5.6, 4.2 if is_pair else 2.2))
-    ratios = np.full((3 if is_pair else 1, 3), np.nan)
-    rows = cells.select("genotypes", "cases", "controls", "likelihood_ratio").iter_rows()
-    for genotypes, cases, controls, ratio in rows:
-        row, column = genotypes[0] if is_pair else 0, genotypes[-1]
-        ratios[row, column] = min(max(ratio, RATIOS[0]), RATIOS[-1])
-        axes.text(column, row - 0.08, f"{ratio:.2f}", ha="center", va="bottom", weight="bold")
-        counts = f"cases {cases:,}\ncontrols {controls:,}"
+    measure = cells.columns[-1]
+    counted = [name for name in ("cases", "controls", "n", "events") if name in cells]
+    values, is_ratio = np.full((3 if is_pair else 1, 3), np.nan), measure != "mean"
+    for cell in cells.iter_rows(named=True):
+        row, column = cell["genotypes"][0] if is_pair else 0, cell["genotypes"][-1]
+        values[row, column] = value = cell[measure]
+        shown = f"{value:.2f}" if is_ratio else f"{value:.4g}"
+        axes.text(column, row - 0.08, shown, ha="center", va="bottom", weight="bold")
+        counts = "\n".join(f"{name} {cell[name]:,}" for name in counted)
         axes.text(column, row, counts, ha="center", va="top", size="small")
-    for row, column in np.argwhere(np.isnan(ratios)):
+    for row, column in np.argwhere(np.isnan(values)):
         axes.text(column, row, "few or none", ha="center", va="center", size="small", color=GUIDE)
     colours = LinearSegmentedColormap.from_list("ratio", [COLOURS[5], "white", COLOURS[1]])
-    image = axes.imshow(ratios, colours, LogNorm(RATIOS[0], RATIOS[-1]), aspect="auto")
+    if is_ratio:
+        ends = RATIOS[0], RATIOS[-1]
+        image = axes.imshow(values.clip(*ends), colours, LogNorm(*ends), aspect="auto")
+    else:
+        overall = float(np.average(cells[measure], weights=cells["n"]))
+        image = axes.imshow(values, colours, CenteredNorm(overall), aspect="auto")
     axes.set(xticks=range(3), yticks=range(3) if is_pair else [])
-    bar = figure.colorbar(image, label="likelihood ratio", extend="both")
-    bar.set_ticks(RATIOS, labels=[f"{ratio:g}" for ratio in RATIOS])
-    bar.minorticks_off()
+    label = measure.replace("_", " ")
+    bar = figure.colorbar(image, label=label, extend="both" if is_ratio else "neither")
+    if is_ratio:
+        bar.set_ticks(RATIOS, labels=[f"{ratio:g}" for ratio in RATIOS])
+        bar.minorticks_off()
     return figure

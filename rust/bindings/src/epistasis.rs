@@ -1,37 +1,79 @@
 #[pyo3::pymodule]
 pub mod epistasis {
-    use genoprofile_core::methods::epistasis::{self as core, Criterion, Hit, Set, Test};
+    use genoprofile_core::base::random::stream;
+    use genoprofile_core::methods::epistasis::{self as core, Baseline, Criterion, Hit, Set};
+    use genoprofile_core::stats::exchange::Exchange;
     use numpy::{IntoPyArray, PyReadonlyArray1, PyReadonlyArray2};
     use pyo3::prelude::*;
 
     use crate::arrays::{Matrix, Vector, matrix};
     use crate::genotypes::genotypes::View;
-    use crate::job::{Task, run};
+    use crate::job::{InputError, Task, run};
+    use crate::stats::stats::Outcome;
 
     #[pymodule_export]
     const MAX_ORDER: usize = core::MAX_ORDER;
 
     type Flags<'py> = PyReadonlyArray1<'py, bool>;
-    type Strata<'py> = PyReadonlyArray1<'py, u32>;
+    type Floats<'py> = PyReadonlyArray1<'py, f64>;
+    type Numbers<'py> = PyReadonlyArray1<'py, u32>;
 
-    /// The attributes of a `genoprofile.OptimalAUC`.
+    #[pyclass(frozen)]
+    struct Response(core::Response);
+
+    #[pymethods]
+    impl Response {
+        #[staticmethod]
+        fn classes(is_case: Flags<'_>) -> Self {
+            Self(core::Response::Classes(is_case.as_array().to_vec()))
+        }
+
+        #[staticmethod]
+        fn normal(residuals: Floats<'_>) -> Self {
+            Self(core::Response::Normal(residuals.as_array().to_vec()))
+        }
+
+        #[staticmethod]
+        fn events(observed: Flags<'_>, expected: Floats<'_>) -> Self {
+            let (observed, expected) = (observed.as_array().to_vec(), expected.as_array().to_vec());
+            Self(core::Response::Events { observed, expected })
+        }
+    }
+
+    #[pyclass(frozen, eq, from_py_object, rename_all = "UPPERCASE")]
+    #[derive(Clone, Copy, PartialEq)]
+    enum Test {
+        Joint,
+        Interaction,
+    }
+
+    impl From<Test> for core::Test {
+        fn from(test: Test) -> Self {
+            match test {
+                Test::Joint => Self::Joint,
+                Test::Interaction => Self::Interaction,
+            }
+        }
+    }
+
     #[derive(FromPyObject)]
-    struct Method {
+    #[pyo3(from_item_all)]
+    struct Options {
         max_order: usize,
-        criterion: String,
-        delta: f64,
+        auc_delta: Option<f64>,
         starts: usize,
         pairs: u64,
         triples: u64,
-        seed: u64,
+        quadruples: u64,
+        among: usize,
     }
 
-    impl Method {
-        fn options(&self) -> core::Options {
-            let Self { max_order, delta, starts, pairs, triples, .. } = *self;
-            let by_auc = self.criterion == "auc";
-            let criterion = if by_auc { Criterion::Auc { delta } } else { Criterion::Evidence };
-            core::Options { max_order, criterion, starts, pairs, triples }
+    impl From<Options> for core::Options {
+        fn from(options: Options) -> Self {
+            let Options { max_order, starts, pairs, triples, quadruples, among, .. } = options;
+            let criterion =
+                options.auc_delta.map_or(Criterion::BayesFactor, |delta| Criterion::Auc { delta });
+            Self { max_order, criterion, starts, pairs, triples, quadruples, among }
         }
     }
 
@@ -39,112 +81,150 @@ pub mod epistasis {
     struct Assessed {
         variants: Set,
         losses: Vec<f64>,
-        evidence: f64,
+        log_factor: f64,
         strength: f64,
-        auc: f64,
+        auc: Option<f64>,
         cells: usize,
         people: usize,
     }
 
     fn assessed(variants: Set, assessment: core::Assessment, losses: Vec<f64>) -> Assessed {
-        let core::Assessment { evidence, strength, auc, cells, people } = assessment;
-        Assessed { variants, losses, evidence, strength, auc, cells, people }
+        let core::Assessment { log_factor, strength, auc, cells, people } = assessment;
+        Assessed { variants, losses, log_factor, strength, auc, cells, people }
     }
 
-    type Findings = (Vec<Assessed>, Vec<Assessed>, Vec<Vec<Assessed>>, Vec<Option<usize>>);
+    #[derive(IntoPyObject)]
+    struct Findings {
+        sets: Vec<Assessed>,
+        spare: Vec<Assessed>,
+        paths: Vec<Vec<Assessed>>,
+        coverage: Vec<Option<usize>>,
+    }
 
     #[pyfunction]
     fn search(
         task: &Task<'_>,
         view: &View,
-        is_case: Flags<'_>,
-        strata: Strata<'_>,
-        method: Method,
+        response: &Response,
+        strata: Numbers<'_>,
+        options: Options,
     ) -> PyResult<Findings> {
-        let (is_case, strata) = (is_case.as_slice()?, strata.as_slice()?);
-        let found =
-            run(task, |job| core::search(&view.0, is_case, strata, &method.options(), job))?;
+        let (strata, options) = (strata.as_slice()?, options.into());
+        let found = run(task, |job| core::search(&view.0, &response.0, strata, &options, job))?;
         let [sets, spare] = [found.sets, found.spare].map(|sets| {
             sets.into_iter().map(|one| assessed(one.set, one.assessment, one.losses)).collect()
         });
         let curve = |path: Vec<_>| path.into_iter().map(|(s, a)| assessed(s, a, vec![])).collect();
-        Ok((sets, spare, found.paths.into_iter().map(curve).collect(), found.coverage))
+        let paths = found.paths.into_iter().map(curve).collect();
+        Ok(Findings { sets, spare, paths, coverage: found.coverage })
+    }
+
+    #[pyfunction]
+    fn donors<'py>(
+        strata: Numbers<'py>,
+        groups: Numbers<'_>,
+        seed: u64,
+        permutations: Vec<u64>,
+    ) -> PyResult<Matrix<'py, u32>> {
+        let (py, strata, groups) = (strata.py(), strata.as_slice()?, groups.as_slice()?);
+        if strata.len() != groups.len() {
+            return Err(InputError::new_err("Each person needs a stratum and a group."));
+        }
+        let exchange = Exchange::new(strata, groups);
+        let row = |&index: &u64| exchange.donors(&mut stream(seed, "permutation", index));
+        let donors = permutations.iter().flat_map(row).collect();
+        Ok(matrix(py, donors, [permutations.len(), strata.len()]))
     }
 
     #[pyfunction]
     fn permuted_best(
         task: &Task<'_>,
         view: &View,
-        is_case: Flags<'_>,
-        blocks: (Strata<'_>, Strata<'_>),
-        method: Method,
-        start: u64,
-        stop: u64,
+        response: &Response,
+        strata: Numbers<'_>,
+        options: Options,
+        donors: PyReadonlyArray2<'_, u32>,
     ) -> PyResult<Vec<f64>> {
-        let (is_case, blocks) = (is_case.as_slice()?, (blocks.0.as_slice()?, blocks.1.as_slice()?));
-        let (options, draws) = (method.options(), (method.seed, start..stop));
-        run(task, |job| core::permuted_best(&view.0, is_case, blocks, &options, draws, job))
+        let (strata, options, donors) = (strata.as_slice()?, options.into(), donors.as_slice()?);
+        run(task, |job| core::permuted_best(&view.0, &response.0, strata, &options, donors, job))
     }
 
     #[pyfunction]
     fn assess(
         task: &Task<'_>,
         view: &View,
-        is_case: Flags<'_>,
-        strata: Strata<'_>,
+        response: &Response,
+        strata: Numbers<'_>,
         set: Set,
     ) -> PyResult<Assessed> {
-        let (is_case, strata) = (is_case.as_slice()?, strata.as_slice()?);
-        let assessment = run(task, |_| core::assess(&view.0, is_case, strata, &set))?;
+        let strata = strata.as_slice()?;
+        let assessment = run(task, |_| core::assess(&view.0, &response.0, strata, &set))?;
         Ok(assessed(set, assessment, vec![]))
     }
 
-    type Hits<'py> =
-        (Matrix<'py, u32>, Vector<'py, u32>, Vector<'py, f64>, Vector<'py, u32>, Vector<'py, f64>);
+    #[pyfunction]
+    fn marginal_scores<'py>(
+        task: &Task<'py>,
+        view: &View,
+        levels: PyReadonlyArray2<'_, i8>,
+    ) -> PyResult<Matrix<'py, f32>> {
+        let (rows, levels) = (levels.as_array().nrows(), levels.as_slice()?);
+        let scores = run(task, |job| core::marginal_scores(&view.0, levels, job))?;
+        Ok(matrix(task.py(), scores, [view.0.variants(), rows]))
+    }
+
+    #[derive(IntoPyObject)]
+    struct Hits<'py> {
+        sets: Matrix<'py, u32>,
+        people: Vector<'py, u32>,
+        statistic: Vector<'py, f64>,
+        df: Vector<'py, u32>,
+        neg_log10_p: Vector<'py, f64>,
+    }
 
     fn columns<'py>(py: Python<'py>, hits: &[Hit], order: usize) -> Hits<'py> {
         let sets = hits.iter().flat_map(|hit| hit.set.iter().copied()).collect();
         let whole = |of: fn(&Hit) -> u32| hits.iter().map(of).collect::<Vec<_>>().into_pyarray(py);
         let real = |of: fn(&Hit) -> f64| hits.iter().map(of).collect::<Vec<_>>().into_pyarray(py);
-        let (people, df) = (whole(|hit| hit.people), whole(|hit| hit.df));
-        let sets = matrix(py, sets, [hits.len(), order]);
-        (sets, people, real(|hit| hit.statistic), df, real(|hit| hit.neg_log10_p))
-    }
-
-    fn test_named(name: &str) -> Test {
-        if name == "interaction" { Test::Interaction } else { Test::Joint }
+        Hits {
+            sets: matrix(py, sets, [hits.len(), order]),
+            people: whole(|hit| hit.people),
+            statistic: real(|hit| hit.statistic),
+            df: whole(|hit| hit.df),
+            neg_log10_p: real(|hit| hit.neg_log10_p),
+        }
     }
 
     #[pyfunction]
     fn scan<'py>(
         task: &Task<'py>,
         view: &View,
-        is_case: Flags<'_>,
+        response: &Response,
         order: usize,
-        test: &str,
+        test: Test,
         firsts: usize,
         top: usize,
     ) -> PyResult<Hits<'py>> {
-        let (is_case, kind) = (is_case.as_slice()?, (order, test_named(test)));
-        let hits = run(task, |job| core::scan(&view.0, is_case, kind, 0..firsts, top, job))?;
+        let kind = (order, test.into());
+        let hits = run(task, |job| core::scan(&view.0, &response.0, kind, 0..firsts, top, job))?;
         Ok(columns(task.py(), &hits, order))
     }
 
     #[pyfunction]
-    fn retest<'py>(
+    fn refit<'py>(
         task: &Task<'py>,
         view: &View,
-        is_case: Flags<'_>,
-        design: PyReadonlyArray2<'_, f64>,
-        baseline: Vec<f64>,
-        test: &str,
+        outcome: &Outcome,
+        covariates: PyReadonlyArray2<'_, f64>,
+        predictor: Floats<'_>,
+        test: Test,
         sets: PyReadonlyArray2<'_, u32>,
     ) -> PyResult<Hits<'py>> {
-        let (is_case, design, sets) = (is_case.as_slice()?, design.as_slice()?, sets.as_array());
-        let (test, rows) =
-            (test_named(test), sets.rows().into_iter().map(|r| r.to_vec()).collect());
-        let hits =
-            run(task, |job| core::retest(&view.0, is_case, (design, &baseline), test, rows, job))?;
+        let baseline =
+            Baseline { columns: covariates.as_slice()?, predictor: predictor.as_slice()? };
+        let (sets, test) = (sets.as_array(), test.into());
+        let rows = sets.rows().into_iter().map(|row| row.to_vec()).collect();
+        let hits = run(task, |job| core::refit(&view.0, &outcome.0, baseline, test, rows, job))?;
         Ok(columns(task.py(), &hits, sets.ncols()))
     }
 }

@@ -1,9 +1,7 @@
 #[pyo3::pymodule]
 pub mod forest {
-    use genoprofile_core::methods::forest::{
-        self as core, Features, Importance, Node, Options, People, Tree,
-    };
-    use numpy::{IntoPyArray, PyReadonlyArray1};
+    use genoprofile_core::methods::forest::{self as core, Node, Tree};
+    use numpy::{IntoPyArray, PyReadonlyArray1, PyReadonlyArray2};
     use pyo3::prelude::*;
 
     use crate::arrays::Vector;
@@ -13,50 +11,89 @@ pub mod forest {
     #[pymodule_export]
     const CUTS: usize = core::CUTS;
 
-    /// The variants, their fills, and the covariates' levels.
-    type Inputs<'py> = (PyRef<'py, View>, PyReadonlyArray1<'py, u8>, PyRef<'py, View>);
-    /// The outcomes, groups and strata.
-    type Labels<'py> =
-        (PyReadonlyArray1<'py, bool>, PyReadonlyArray1<'py, u32>, PyReadonlyArray1<'py, u32>);
+    #[pyclass(frozen, eq, from_py_object, rename_all = "UPPERCASE")]
+    #[derive(Clone, Copy, PartialEq)]
+    enum Target {
+        Votes,
+        Shares,
+        Means,
+    }
+
+    #[pyclass(frozen, eq, from_py_object, rename_all = "UPPERCASE")]
+    #[derive(Clone, Copy, PartialEq)]
+    enum Importance {
+        Gini,
+        Permutation,
+        Corrected,
+    }
 
     #[derive(FromPyObject)]
     #[pyo3(from_item_all)]
-    struct Settings {
+    struct Features<'py> {
+        variants: PyRef<'py, View>,
+        shares: PyReadonlyArray2<'py, f32>,
+        covariates: PyRef<'py, View>,
+    }
+
+    impl Features<'_> {
+        fn borrowed(&self) -> PyResult<core::Features<'_>> {
+            let shares = self.shares.as_slice()?.as_chunks().0;
+            core::Features::new(&self.variants.0, shares, &self.covariates.0).map_err(python_error)
+        }
+    }
+
+    #[derive(FromPyObject)]
+    #[pyo3(from_item_all)]
+    struct People<'py> {
+        levels: PyReadonlyArray1<'py, u8>,
+        classes: PyReadonlyArray1<'py, bool>,
+        groups: PyReadonlyArray1<'py, u32>,
+        strata: PyReadonlyArray1<'py, u32>,
+    }
+
+    #[derive(FromPyObject)]
+    #[pyo3(from_item_all)]
+    struct Options {
+        target: Target,
         trees: usize,
         mtry: usize,
         min_leaf: u32,
         max_depth: u32,
         balanced: bool,
-        importance: String,
+        importance: Importance,
         seed: u64,
     }
 
-    impl Settings {
-        fn options(self) -> Options {
-            let Self { trees, mtry, min_leaf, max_depth, balanced, importance, seed } = self;
-            let importance = match importance.as_str() {
-                "permutation" => Importance::Permutation,
-                "corrected" => Importance::Corrected,
-                _ => Importance::Gini,
+    impl From<Options> for core::Options {
+        fn from(options: Options) -> Self {
+            let Options { trees, mtry, min_leaf, max_depth, balanced, seed, .. } = options;
+            let target = match options.target {
+                Target::Votes => core::Target::Votes,
+                Target::Shares => core::Target::Shares,
+                Target::Means => core::Target::Means,
             };
-            Options { trees, mtry, min_leaf, max_depth, balanced, importance, seed }
+            let importance = match options.importance {
+                Importance::Gini => core::Importance::Gini,
+                Importance::Permutation => core::Importance::Permutation,
+                Importance::Corrected => core::Importance::Corrected,
+            };
+            Self { target, trees, mtry, min_leaf, max_depth, balanced, importance, seed }
         }
     }
 
-    fn features<'a>(inputs: &'a Inputs<'_>) -> PyResult<Features<'a>> {
-        Features::new(&inputs.0.0, inputs.1.as_slice()?, &inputs.2.0).map_err(python_error)
-    }
-
-    fn people<'a>(labels: &'a Labels<'_>) -> PyResult<People<'a>> {
-        Ok(People {
-            is_case: labels.0.as_slice()?,
-            groups: labels.1.as_slice()?,
-            strata: labels.2.as_slice()?,
-        })
+    #[derive(IntoPyObject)]
+    struct Columns<'py> {
+        sizes: Vec<usize>,
+        values: Vector<'py, u32>,
+        links: Vector<'py, u32>,
     }
 
     #[pyclass(frozen)]
-    struct Trees(Vec<Tree>);
+    struct Trees {
+        trees: Vec<Tree>,
+        #[pyo3(get)]
+        highest_leaf: u32,
+    }
 
     #[pymethods]
     impl Trees {
@@ -66,75 +103,69 @@ pub mod forest {
             values: PyReadonlyArray1<'_, u32>,
             links: PyReadonlyArray1<'_, u32>,
             features: usize,
+            highest_leaf: u32,
         ) -> PyResult<Self> {
             let pairs = values.as_slice()?.iter().zip(links.as_slice()?);
             let mut nodes = pairs.map(|(&value, &link)| Node { value, link });
-            let trees = sizes
-                .iter()
-                .map(|&size| Tree::checked(nodes.by_ref().take(size).collect(), features));
-            trees.collect::<Result<_, _>>().map(Self).map_err(python_error)
+            let trees = sizes.iter().map(|&size| {
+                Tree::checked(nodes.by_ref().take(size).collect(), features, highest_leaf)
+            });
+            Ok(Self { trees: trees.collect::<Result<_, _>>().map_err(python_error)?, highest_leaf })
         }
 
-        fn columns<'py>(
-            &self,
-            py: Python<'py>,
-        ) -> (Vec<usize>, Vector<'py, u32>, Vector<'py, u32>) {
-            let nodes = self.0.iter().flat_map(|tree| &tree.nodes);
+        fn columns<'py>(&self, py: Python<'py>) -> Columns<'py> {
+            let nodes = self.trees.iter().flat_map(|tree| &tree.nodes);
             let (values, links): (Vec<_>, Vec<_>) =
                 nodes.map(|node| (node.value, node.link)).unzip();
-            let sizes = self.0.iter().map(|tree| tree.nodes.len()).collect();
-            (sizes, values.into_pyarray(py), links.into_pyarray(py))
+            let sizes = self.trees.iter().map(|tree| tree.nodes.len()).collect();
+            Columns { sizes, values: values.into_pyarray(py), links: links.into_pyarray(py) }
         }
 
         fn renamed(&self, names: PyReadonlyArray1<'_, u32>) -> PyResult<Self> {
-            let (names, mut trees) = (names.as_slice()?, self.0.clone());
+            let (names, mut trees) = (names.as_slice()?, self.trees.clone());
             trees.iter_mut().for_each(|tree| tree.rename(|feature| names[feature as usize]));
-            Ok(Self(trees))
+            Ok(Self { trees, ..*self })
         }
 
-        fn predict<'py>(&self, task: &Task<'py>, inputs: Inputs<'_>) -> PyResult<Vector<'py, f64>> {
-            let features = features(&inputs)?;
-            Ok(run(task, |job| core::predict(&self.0, &features, job))?.into_pyarray(task.py()))
+        fn predict<'py>(&self, task: &Task<'py>, features: Features) -> PyResult<Vector<'py, f64>> {
+            let features = features.borrowed()?;
+            let sums =
+                run(task, |job| core::predict(&self.trees, self.highest_leaf, &features, job))?;
+            let most = f64::from(self.highest_leaf) * self.trees.len() as f64;
+            Ok(sums
+                .iter()
+                .map(|&sum| f64::from(sum) / most)
+                .collect::<Vec<_>>()
+                .into_pyarray(task.py()))
         }
+    }
+
+    #[derive(IntoPyObject)]
+    struct Grown<'py> {
+        trees: Trees,
+        importance: Vector<'py, f64>,
+        oob_scores: Vector<'py, f64>,
     }
 
     #[pyfunction]
     fn grow<'py>(
         task: &Task<'py>,
-        inputs: Inputs<'_>,
-        labels: Labels<'_>,
-        settings: Settings,
-    ) -> PyResult<(Trees, Vector<'py, f64>, Vector<'py, f64>)> {
-        let (features, people, py) = (features(&inputs)?, people(&labels)?, task.py());
-        let forest = run(task, |job| core::grow(&features, people, settings.options(), job))?;
-        Ok((
-            Trees(forest.trees),
-            forest.importance.into_pyarray(py),
-            forest.oob_scores.into_pyarray(py),
-        ))
-    }
-
-    #[pyfunction]
-    fn corrected_p_values<'py>(
-        task: &Task<'py>,
-        observed: PyReadonlyArray1<'_, f64>,
-        null_forests: usize,
-        inputs: Inputs<'_>,
-        labels: Labels<'_>,
-        settings: Settings,
-    ) -> PyResult<Vector<'py, f64>> {
-        let (features, people, observed) =
-            (features(&inputs)?, people(&labels)?, observed.as_slice()?);
-        let p_values = run(task, |job| {
-            core::corrected_p_values(
-                observed,
-                null_forests,
-                &features,
-                people,
-                settings.options(),
-                job,
-            )
-        });
-        Ok(p_values?.into_pyarray(task.py()))
+        features: Features,
+        people: People,
+        options: Options,
+    ) -> PyResult<Grown<'py>> {
+        let (features, options) = (features.borrowed()?, core::Options::from(options));
+        let people = core::People {
+            levels: people.levels.as_slice()?,
+            classes: people.classes.as_slice()?,
+            groups: people.groups.as_slice()?,
+            strata: people.strata.as_slice()?,
+        };
+        let forest = run(task, |job| core::grow(&features, people, options, job))?;
+        Ok(Grown {
+            trees: Trees { trees: forest.trees, highest_leaf: options.target.highest_leaf() },
+            importance: forest.importance.into_pyarray(task.py()),
+            oob_scores: forest.oob_scores.into_pyarray(task.py()),
+        })
     }
 }

@@ -2,157 +2,202 @@
 
 import math
 from collections.abc import Sequence
-from contextlib import closing
 from dataclasses import dataclass, replace
-from functools import partial
-from itertools import chain
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, TypedDict
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from genoprofile import _core
+from genoprofile.association.cell_outcomes import CellOutcome
 from genoprofile.association.cells import (
-    CELL_SCHEMA,
     MAX_ORDER,
     cell_index,
+    cell_schema,
     cell_table,
-    group_numbers,
     grouping_notes,
     set_names,
 )
 from genoprofile.association.interactions import MAX_SETS, require_working_copy
-from genoprofile.data import Cohort, Genotypes
-from genoprofile.data.covariates import MOST_STRATA, STRATUM_SIZE
-from genoprofile.methods.base import Fitted, Method, Training
-from genoprofile.models.cells import CellScorer, fit_table
+from genoprofile.association.locality import are_local
+from genoprofile.data import Cohort
+from genoprofile.errors import InputError
+from genoprofile.methods.base import Cost, Fitted, Method, Training
+from genoprofile.methods.epistasis import budget
+from genoprofile.methods.epistasis.significance import Search, family_numbers, p_values
+from genoprofile.methods.epistasis.tables import fit_table
+from genoprofile.methods.working_set import SCREENING_SECONDS, WorkingSetMethod
+from genoprofile.models.cells import CellScorer
 from genoprofile.models.model import Chart
-from genoprofile.runtime import Task, checks, map_in_order, track
+from genoprofile.runtime import Task, checks
 from genoprofile.runtime.display import counted
+from genoprofile.stats.arrays import Floats, Rows
 
 if TYPE_CHECKING:
-    from genoprofile._core.epistasis import Assessed
+    from genoprofile._core.epistasis import Assessed, Options
 
-LEAST_EVIDENCE = 3.0
-LEVEL = 0.05  # permutations stop once no p-value can reach this
+LEAST_LOG_FACTOR = 3.0
 SET_NOUNS = ["variant", "pair", "triple", "quadruple"]
-WIDE = 5_000  # past this many variants, a study uses the options below
-STUDY_OPTIONS = {"max_order": 4, "starts": 5, "pairs": 12_500_000, "triples": 1_000_000}
-# A study runs the most of these permutations that its budget of sets times people allows.
-STUDY_PERMUTATIONS, STUDY_WORK = (199, 99, 39), 7e12
-STRATUM_COST = 1_500  # a stratum's cells cost about as much as counting this many people
+PERMUTATION_SECONDS = 120  # of one core
+
+
+class SearchResults(TypedDict):
+    sets: pl.DataFrame
+    cells: pl.DataFrame
+    curves: pl.DataFrame
 
 
 @dataclass(frozen=True, kw_only=True)
-class OptimalAUC(Method):
-    """Finds sets of interacting variants, and scores people by their cells' likelihood ratios.
+class OptimalAUC(WorkingSetMethod):
+    """Finds sets of interacting variants, and scores people by their multi-locus genotypes.
 
-    The model has `sets` (what was found), `cells` (each set's table) and `curves` (the paths).
+    It takes any kind of outcome. The model has `sets` (what was found, with its log Bayes factor
+    in `evidence`), `cells` (each set's table) and `curves` (the paths of the search).
+
+    Args:
+        max_order: The most variants in a set, up to 8.
+        permutations: For p-values that a bound does not settle. By default 199, or 99 or 39 for a
+            slow search. 0 gives no p-values.
+        criterion: What a step maximises: "evidence", the log Bayes factor, or for cases and
+            controls "auc", the AUC less `delta` for each occupied cell.
+        delta: See `criterion`.
+        starts: The paths begun from the best sets of each of 1 to 4 variants.
+        pairs: The most pairs that are ranked to find starts.
+        triples: Likewise. By default all of them if that takes a few seconds, or else 2,000,000.
+        min_cell: A cell of fewer people is neither shown nor stored.
+        working_set: Search only so many variants, the best by a test of each alone.
+        seed: Fixes the permutations.
+
+    Example:
+        >>> counts = np.random.default_rng(0).binomial(2, 0.5, (200, 5))
+        >>> cohort = gp.Cohort.from_numpy(counts, outcome=(counts[:, 0] + counts[:, 3]) % 2 == 1)
+        >>> sorted(gp.OptimalAUC().fit(cohort).sets["variant_ids"][0])
+        ['variant1', 'variant4']
     """
 
     max_order: int = 6
-    permutations: int = 199
+    permutations: int | None = None
     criterion: Literal["evidence", "auc"] = "evidence"
-    delta: float = 0.001  # what the "auc" criterion charges for each occupied cell
-    starts: int = 10  # the paths begun from the best sets of each of 1 to 4 variants
-    pairs: int = 50_000_000  # the most pairs that are ranked to find starts
-    triples: int = 2_000_000  # the most triples, and ten times the most quadruples
-    min_cell: int = 5  # a cell of fewer people is neither shown nor stored
+    delta: float = 0.001
+    starts: int = 10
+    pairs: int = 50_000_000
+    triples: int | None = None
+    min_cell: int = 5
 
     def _check(self) -> None:
+        super()._check()
         checks.whole("max_order", self.max_order, 1, MAX_ORDER)
-        checks.whole("permutations", self.permutations, 0, 1_000_000)
         checks.one_of("criterion", self.criterion, ["evidence", "auc"])
         checks.number("delta", self.delta, 0, 1)
         checks.whole("starts", self.starts, 1, 1000)
         checks.whole("pairs", self.pairs, 0, MAX_SETS)
-        checks.whole("triples", self.triples, 0, MAX_SETS)
         checks.whole("min_cell", self.min_cell, 1)
+        for name, most in ("permutations", 1_000_000), ("triples", MAX_SETS):
+            if getattr(self, name) is not None:
+                checks.whole(name, getattr(self, name), 0, most)
+
+    def _options(self, cohort: Cohort) -> Options:
+        (people, variants), triples = cohort.shape, self.triples
+        if triples is None:
+            triples = budget.triples_within(budget.TRIPLE_WORK, people, self._width(variants))
+        return {
+            "max_order": self.max_order,
+            "auc_delta": self.delta if self.criterion == "auc" else None,
+            "starts": self.starts,
+            "pairs": self.pairs,
+            "triples": triples,
+            "quadruples": (budget.SOME_TRIPLES if self.triples is None else triples) // 10,
+            "among": variants,
+        }
+
+    def cost(self, cohort: Cohort) -> Cost:
+        people, width = cohort.shape[0], self._width(cohort.shape[1])
+        is_plain = cohort.outcome_kind == "binary" and not cohort.covariates
+        seconds = budget.search_seconds(self._options(cohort), people, width, is_plain)
+        screening = people * cohort.shape[1] * SCREENING_SECONDS
+        return Cost(seconds + screening, people * (width * 3 / 8 + 400))
 
     def for_study(self, cohort: Cohort) -> tuple[Method, str | None]:
-        people, variants = cohort.shape
-        limits = STUDY_OPTIONS.copy() if variants > WIDE else {}
-        sets = sum(
-            min(math.comb(variants, order), getattr(self, name), limits.get(name, MAX_SETS))
-            for order, name in [(2, "pairs"), (3, "triples")]
-        )
-        strata = min(people // STRATUM_SIZE, MOST_STRATA) if cohort.covariates else 1
-        work = sets * (people + STRATUM_COST * strata)
-        affordable = (count for count in STUDY_PERMUTATIONS if count * work <= STUDY_WORK)
-        limits["permutations"] = next(affordable, STUDY_PERMUTATIONS[-1])
-        lower = {name: most for name, most in limits.items() if getattr(self, name) > most}
-        if not lower:
-            return self, None
-        changes = ", ".join(f"{name}={most:_}" for name, most in lower.items())
-        reason = f"To save time on {variants:,} variants, the search ran with {changes}."
-        return replace(self, **lower), reason  # type: ignore[arg-type]
+        limits = budget.study_limits(*cohort.shape)
+        defaults = {name: getattr(OptimalAUC, name) for name in limits}
+        changes = {name: to for name, to in limits.items() if getattr(self, name) == defaults[name]}
+        method = replace(self, **changes)  # type: ignore[arg-type]
+        if self.permutations is None:
+            each = method.cost(cohort).core_seconds
+            method = replace(method, permutations=budget.permutations_within(10, each))
+        listed = ", ".join(f"{name}={to:_}" for name, to in changes.items())
+        reason = f"To save time on {cohort.shape[1]:,} variants, the search ran with {listed}."
+        return method, reason if changes else None
 
-    def _fit(self, training: Training) -> Fitted:
-        cohort, task = training.cohort, Task("Searching for interactions", training.threads)
+    def _fit_among(self, training: Training, rows: Rows) -> Fitted:
+        outcome, threads = training.outcome, training.threads
+        if self.criterion == "auc" and outcome.kind != "binary":
+            raise InputError(
+                f'criterion="auc" is for cases and controls, not a {outcome.kind} outcome.'
+            )
+        narrowed = training.narrowed(rows)
+        cohort, options = narrowed.cohort, self._options(training.cohort)
         require_working_copy(cohort.genotypes, "This search")
-        pruned, spare, paths, coverage = _core.epistasis.search(
-            task, cohort.genotypes.view, training.is_case, training.strata, self
-        )
-        offered = [one for one in [*pruned, *spare] if one.evidence >= LEAST_EVIDENCE]
-        offered.sort(key=lambda one: -one.evidence)
-        variants, importance, used, scorer = self._scorer(training, offered)
+        searched = CellOutcome.of(outcome, training.residuals)
+        task, view = Task("Searching for interactions", threads), cohort.genotypes.cached().view
+        findings = _core.epistasis.search(task, view, searched.response, training.strata, options)
+        offered = [*findings["sets"], *findings["spare"]]
+        offered = [one for one in offered if one.log_factor >= LEAST_LOG_FACTOR]
+        offered.sort(key=lambda one: -one.log_factor)
+        variants, importance, used, scorer = self._scorer(narrowed, offered, options["among"])
         # Most spare variants only echo a stronger neighbour, and are not worth a report.
-        found = [one for one in offered if one in used or one not in spare]
+        found = [one for one in offered if one in used or one not in findings["spare"]]
         members = [_by_importance(one) for one in found]
-        p_values, tested = self._test(training, [one.evidence for one in found])
-        sets = set_names(cohort.variants, members).with_columns(
+        factors, tested = np.array([one.log_factor for one in found]), []
+        significance: Floats | list[None] = [None] * len(found)
+        if found and training.inference and self.permutations != 0:
+            groups, each = family_numbers(training), self.cost(training.cohort).core_seconds
+            search = Search(
+                searched, training.strata, groups, options, len(rows), self.seed, threads
+            )
+            count = self.permutations or budget.permutations_within(PERMUTATION_SECONDS, each)
+            in_cohort = [rows[places].tolist() for places in members]
+            significance, note = p_values(search, training, in_cohort, factors, count, each)
+            tested.append(note)
+        names = set_names(cohort.variants, members)
+        is_local = [bool(are_local(cohort, np.array([own]), threads)[0]) for own in members]
+        sets = names.with_columns(
             order=pl.col("variant_ids").list.len().cast(pl.Int64),
-            evidence=pl.Series([one.evidence for one in found], dtype=pl.Float64),
-            p_value=pl.Series(p_values, dtype=pl.Float64),
+            evidence=pl.Series(factors, dtype=pl.Float64),
+            p_value=pl.Series(significance, dtype=pl.Float64),
             n=pl.Series([one.people for one in found], dtype=pl.Int64),
             used=pl.Series([one in used for one in found], dtype=pl.Boolean),
+            local=pl.Series(is_local, dtype=pl.Boolean),
         )
-        grouped = grouping_notes(cohort, "Only the p-values allow for that, not the evidence.")
+        curves = self._curves(cohort, findings["paths"])
+        results: SearchResults = {
+            "sets": sets,
+            "cells": self._cells(narrowed, names, members),
+            "curves": curves,
+        }
+        plotted = [name for name in ("evidence", "penalized_auc") if name in curves]
         return Fitted(
-            variants=variants,
+            variants=rows[variants],
             columns={"importance": importance},
             scorer=scorer,
-            details={
-                "sets": sets,
-                "cells": self._cells(training, members),
-                "curves": self._curves(cohort, paths),
-            },
-            charts=[Chart("curves", "order", y, "path") for y in ("evidence", "penalized_auc")],
-            notes=[_finding(sets), *tested, *grouped, *_covered(coverage, cohort.shape[1])],
+            details=results,
+            charts=[Chart("curves", "order", y, "path") for y in plotted],
+            notes=[
+                _finding(sets),
+                *tested,
+                *["The trait is far from normal, so the search ran on its ranks."]
+                * searched.is_ranked,
+                *grouping_notes(cohort, "Only the p-values allow for that."),
+                *_covered(findings["coverage"], len(rows)),
+            ],
         )
 
-    def _test(
-        self, training: Training, evidence: list[float]
-    ) -> tuple[list[float | None], list[str]]:
-        """The p-values, and a note on them. Every set is held against the best of a permutation."""
-        if not (evidence and training.inference and self.permutations):
-            return [None] * len(evidence), []
-        executor, total = training.executor, self.permutations
-        size = 10 if executor else max(10, training.threads)
-        blocks = [(start, min(start + size, total)) for start in range(0, total, size)]
-        hopeless = max(math.floor(LEVEL * (1 + total)), 10)
-        as_high, done = np.zeros(len(evidence), dtype=int), 0
-        labels = training.strata, group_numbers(training.cohort)
-        with training.cohort.shared_with(executor) as shared:
-            inputs = self, shared.genotypes, training.is_case, labels, training.threads
-            with closing(map_in_order(partial(_permuted_best, *inputs), blocks, executor)) as bests:
-                for best in track(chain.from_iterable(bests), total, "Permuting outcomes"):
-                    # Equal tables can differ in the rounding of their sums.
-                    as_high += best >= np.array(evidence) - 1e-8
-                    done += 1
-                    if as_high[0] >= hopeless:
-                        break
-        note = f"The p-values rest on {counted(done, 'permutation')} of the whole search"
-        ending = "." if done == total else f"; more could not have given p <= {LEVEL}."
-        return ((1 + as_high) / (1 + done)).tolist(), [note + ending]
-
     def _scorer(
-        self, training: Training, found: Sequence[Assessed]
-    ) -> tuple[NDArray[np.int64], NDArray[np.float64], list[Assessed], CellScorer]:
+        self, training: Training, found: Sequence[Assessed], among: int
+    ) -> tuple[Rows, Floats, list[Assessed], CellScorer]:
         """Takes the sets best first, each if it is disjoint from those before and adds to them."""
-        baseline = training.outcome.covariate_model(training.design)
-        log_odds = baseline.predictor(training.design)
+        baseline, predictor = training.outcome.covariate_model(training.design), training.offset
         losses: dict[int, float] = {}
         sets, tables, used = [], [], []
         for one in found:
@@ -160,32 +205,40 @@ class OptimalAUC(Method):
             if losses.keys() & rows:
                 continue
             counts = _counts(training, rows)
-            table, gain = fit_table(counts, training.is_case, log_odds, one.strength, self.min_cell)
-            if gain > math.log(math.comb(training.cohort.shape[1], len(rows))):
-                log_odds = log_odds + table[cell_index(counts)]
+            table = fit_table(counts, training.outcome, predictor, one.strength, self.min_cell)
+            if table.log_factor > math.log(math.comb(among, len(rows))):
+                predictor = predictor + table.values[cell_index(counts)]
                 losses.update(zip(one.variants, one.losses, strict=True))
                 sets.append(rows)
                 tables.append(table)
                 used.append(one)
         variants = sorted(losses, key=lambda row: -losses[row])
-        places = [[variants.index(row) for row in rows] for rows in sets]
-        scorer = CellScorer(places, tables, baseline.weights, baseline.intercept)
-        importance = np.array([losses[row] for row in variants], dtype=np.float64)
-        return np.array(variants, dtype=np.int64), importance, used, scorer
-
-    def _cells(self, training: Training, sets: Sequence[list[int]]) -> pl.DataFrame:
-        tables = [cell_table(training.cohort, _counts(training, rows), rows) for rows in sets]
-        numbered = (
-            table.select(pl.repeat(place, pl.len(), dtype=pl.Int64).alias("set"), pl.all())
-            for place, table in enumerate([*tables, CELL_SCHEMA.to_frame()])
+        scorer = CellScorer(
+            [[variants.index(row) for row in rows] for rows in sets],
+            [table.values for table in tables],
+            baseline.weights,
+            baseline.intercept,
+            any(table.has_small_cells for table in tables),
         )
-        return pl.concat(numbered).filter(pl.col("cases") + pl.col("controls") >= self.min_cell)
+        importance = np.array([losses[row] for row in variants], dtype=np.float64)
+        return np.array(variants, dtype=np.intp), importance, used, scorer
+
+    def _cells(
+        self, training: Training, names: pl.DataFrame, sets: Sequence[list[int]]
+    ) -> pl.DataFrame:
+        tables = [
+            cell_table(names[place], _counts(training, rows), training.outcome, self.min_cell)
+            for place, rows in enumerate(sets)
+        ]
+        numbers = np.repeat(np.arange(len(tables)), [len(table) for table in tables])
+        cells = pl.concat([*tables, cell_schema(training.outcome).to_frame()])
+        return cells.insert_column(0, pl.Series("set", numbers, pl.Int64))
 
     def _curves(self, cohort: Cohort, paths: list[list[Assessed]]) -> pl.DataFrame:
-        paths = sorted(paths, key=lambda path: -max(one.evidence for one in path))
+        paths = sorted(paths, key=lambda path: -max(one.log_factor for one in path))
         steps = pl.DataFrame(
             [
-                (place, len(one.variants), one.cells, one.evidence, one.auc)
+                (place, len(one.variants), one.cells, one.log_factor, one.auc)
                 for place, path in enumerate(paths)
                 for one in path
             ],
@@ -194,21 +247,12 @@ class OptimalAUC(Method):
             orient="row",
         )
         names = set_names(cohort.variants, [one.variants for path in paths for one in path])
-        return steps.insert_column(2, names["variant_ids"]).with_columns(
+        steps.insert_column(2, names["variant_ids"])
+        if cohort.outcome_kind != "binary":
+            return steps.drop("training_auc")
+        return steps.with_columns(
             penalized_auc=pl.col("training_auc") - self.delta * pl.col("cells")
         )
-
-
-def _permuted_best(
-    method: OptimalAUC,
-    genotypes: Genotypes,
-    is_case: NDArray[np.bool],
-    labels: tuple[NDArray[np.uint32], NDArray[np.uint32]],
-    threads: int,
-    block: tuple[int, int],
-) -> list[float]:
-    task = Task("Searching permuted outcomes", threads)
-    return _core.epistasis.permuted_best(task, genotypes.view, is_case, labels, method, *block)
 
 
 def _by_importance(found: Assessed) -> list[int]:
@@ -222,12 +266,13 @@ def _counts(training: Training, rows: list[int]) -> NDArray[np.int8]:
 
 def _finding(sets: pl.DataFrame) -> str:
     if sets.is_empty():
-        return f"No set of variants has evidence of {LEAST_EVIDENCE:g} or more."
+        return f"No set of variants has a log Bayes factor of {LEAST_LOG_FACTOR:g} or more."
     best = sets.row(0, named=True)
     p_value = "" if best["p_value"] is None else f", p = {best['p_value']:.3g}"
     return (
         f"Found {counted(len(sets), 'set')}, of which prediction uses {sets['used'].sum()}. The "
-        f"best is {' x '.join(best['variant_ids'])} (evidence {best['evidence']:.1f}{p_value})."
+        f"best is {' x '.join(best['variant_ids'])} (log Bayes factor {best['evidence']:.1f}"
+        f"{p_value})."
     )
 
 

@@ -1,25 +1,55 @@
-"""AUC-RF: rank the variants once, then keep as many as give the best out-of-bag AUC."""
+"""AUC-RF: rank the variants once, then keep as many as give the best out-of-bag metric."""
 
 import math
-from dataclasses import dataclass, replace
-from typing import Literal
+from dataclasses import dataclass
+from typing import Literal, NotRequired, TypedDict
 
+import numpy as np
 import polars as pl
 
 from genoprofile.data import Cohort
-from genoprofile.methods.base import Fitted, Method, Training
-from genoprofile.methods.forest.growing import ForestMethod, Nursery, best_first
+from genoprofile.data.columns import VARIANT_COLUMNS
+from genoprofile.methods.base import Fitted, Training
+from genoprofile.methods.forest.growing import ForestGrower, OutOfBag, best_first
+from genoprofile.methods.forest.method import ForestMethod
+from genoprofile.methods.forest.significance import significance
 from genoprofile.models.model import Chart
 from genoprofile.runtime import checks, track
+from genoprofile.stats.arrays import Rows
 
-STUDY_VARIANTS = 1000
+STUDY_DROP = 0.45
+
+
+class EliminationResults(TypedDict):
+    """Of the three out-of-bag metrics, a model has that of its kind of outcome."""
+
+    selection_oob_auc: NotRequired[float]
+    selection_oob_r2: NotRequired[float]
+    selection_oob_c_index: NotRequired[float]
+    curve: pl.DataFrame
+    ranking: pl.DataFrame
 
 
 @dataclass(frozen=True, kw_only=True)
 class AUCRF(ForestMethod):
-    """Backward elimination on a forest. Its model has `curve`, `ranking` and `selection_oob_auc`.
+    """Backward elimination on a random forest, for any kind of outcome.
 
-    `criterion="error"` is varSelRF's rule. `jump_to` goes from all variants straight to that many.
+    Its model has `curve`, `ranking` and `selection_oob_auc` (or `selection_oob_r2`, or
+    `selection_oob_c_index`). It takes the options of `RandomForest`, and balances cases and
+    controls by default.
+
+    Args:
+        drop: The share of the variants that each step drops.
+        min_variants: Where the steps stop.
+        jump_to: Go from all variants straight to this many.
+        criterion: "auc" keeps the size with the best out-of-bag AUC, R² or C-index. "error" keeps
+            the smallest within one standard error of the lowest error, as varSelRF does.
+
+    Example:
+        >>> counts = np.random.default_rng(0).binomial(2, 0.4, (200, 10))
+        >>> cohort = gp.Cohort.from_numpy(counts, outcome=counts[:, 2] > 0)
+        >>> gp.AUCRF(trees=50).fit(cohort).variants["variant_id"].to_list()
+        ['variant3']
     """
 
     drop: float = 0.2
@@ -39,11 +69,8 @@ class AUCRF(ForestMethod):
         if self.jump_to is not None:
             checks.whole("jump_to", self.jump_to, self.min_variants)
 
-    def for_study(self, cohort: Cohort) -> tuple[Method, str | None]:
-        if self.jump_to is not None or len(cohort.variants) <= 2 * STUDY_VARIANTS:
-            return self, None
-        note = f"To save time, it went from all variants straight to the top {STUDY_VARIANTS:,}."
-        return replace(self, jump_to=max(STUDY_VARIANTS, self.min_variants)), note
+    def _study_options(self, cohort: Cohort) -> dict[str, object]:
+        return super()._study_options(cohort) | {"drop": STUDY_DROP}
 
     def _sizes(self, variants: int) -> list[int]:
         sizes = [variants]
@@ -52,54 +79,54 @@ class AUCRF(ForestMethod):
             sizes.append(max(min(smaller, self.jump_to or smaller), self.min_variants))
         return sizes
 
-    def _choose(self, curve: pl.DataFrame, samples: int) -> int:
-        """The row of the size to keep. Sizes fall, so the last that qualifies is the smallest."""
-        aucs, errors = curve["selection_oob_auc"], curve["selection_oob_error"]
+    def _choose(self, points: list[OutOfBag]) -> int:
+        """The step to keep. Sizes fall, so the last that qualifies is the smallest."""
         if self.criterion == "auc":
-            return int((aucs == aucs.max()).arg_true()[-1])
-        lowest = errors.to_numpy().min()
-        return int((errors <= lowest + math.sqrt(lowest * (1 - lowest) / samples)).arg_true()[-1])
+            values = np.array([point.value for point in points])
+            return int(np.flatnonzero(values == values.max())[-1])
+        best = min(points, key=lambda point: point.error)
+        limit = best.error + best.standard_error
+        return max(step for step, point in enumerate(points) if point.error <= limit)
 
-    def _fit(self, training: Training) -> Fitted:
-        nursery = Nursery(self, training)
-        whole, importance = nursery.rank()
-        order, sizes = best_first(importance), self._sizes(len(importance))
-        points = [nursery.out_of_bag(whole)]
+    def _fit_among(self, training: Training, rows: Rows) -> Fitted:
+        grower, outcome = (
+            ForestGrower.of(self.settings(training.outcome.kind), training, rows),
+            training.outcome,
+        )
+        whole, importance = grower.rank(self.importance)
+        order, sizes = best_first(importance), self._sizes(len(rows))
+        points, chosen = [grower.out_of_bag(whole, is_selected=True)], whole
         for size in track(sizes[1:], len(sizes) - 1, "Eliminating variants"):
-            points.append(nursery.out_of_bag(nursery.grow(order[:size])))
-        curve = pl.DataFrame(points, ["selection_oob_auc", "selection_oob_error"], orient="row")
-        curve.insert_column(0, pl.Series("variants", sizes))
-        row = self._choose(curve, len(training.is_case))
-        kept = order[: sizes[row]]
-        # Growing the winner again from its seed is cheaper than holding every forest.
-        scorer = nursery.scorer(nursery.grow(kept)) if row else nursery.scorer(whole, order)
+            forest = grower.grow(order[:size])
+            points.append(grower.out_of_bag(forest, is_selected=True))
+            # A step that does not lead when it is taken never leads later.
+            if self._choose(points) == len(points) - 1:
+                chosen = forest
+        step, metric = self._choose(points), f"selection_oob_{outcome.metric}"
+        kept, oob = order[: sizes[step]], points[step]
 
         columns = {"importance": importance}
         if training.inference:
             is_corrected = self.importance == "corrected"
-            columns |= nursery.significance(
-                importance if is_corrected else nursery.importance("corrected")
-            )
+            corrected = importance if is_corrected else grower.importance("corrected")
+            columns |= significance(grower, corrected, self.null_forests)
+        curve = {
+            "variants": sizes,
+            metric: [point.value for point in points],
+            "selection_oob_error": [point.error for point in points],
+        }
+        ranking = training.cohort.variants[rows, VARIANT_COLUMNS].with_columns(**columns)
+        results: EliminationResults = {"curve": pl.DataFrame(curve), "ranking": ranking[order]}
+        plotted = metric if self.criterion == "auc" else "selection_oob_error"
         return Fitted(
-            variants=kept,
+            variants=rows[kept],
             columns={name: values[kept] for name, values in columns.items()},
-            scorer=scorer,
-            details={
-                "curve": curve,
-                "ranking": nursery.ranking(order, columns),
-                "selection_oob_auc": points[row][0],
-            },
-            charts=[
-                Chart(
-                    "curve",
-                    "variants",
-                    f"selection_oob_{self.criterion}",
-                    log_x=True,
-                    mark=len(kept),
-                )
-            ],
+            scorer=grower.scorer(chosen, oob, None if step else order),
+            details={**results, metric: oob.value},
+            charts=[Chart("curve", "variants", plotted, log_x=True, mark=len(kept))],
             notes=[
-                f"Selection OOB AUC {points[row][0]:.3f}. It is optimistic, and high even on "
-                "noise, because the same people chose the variants."
+                f"Selection OOB {outcome.metric_label} {oob.value:.3f}. It is optimistic, and high "
+                "even on noise, because the same people chose the variants."
             ],
+            held_out_scores=oob.scores,
         )

@@ -1,7 +1,7 @@
 //! Permutations of the samples that keep both the risk strata and the likeness within groups.
 //!
 //! Relatives share genotypes and outcomes, so they count for fewer people than they are. Were
-//! their outcomes dealt out one by one, no permutation would match the real data even on noise.
+//! their outcomes shuffled one by one, no permutation would match the real data even on noise.
 
 use std::collections::BTreeMap;
 
@@ -42,10 +42,6 @@ impl Exchange {
             }
         }
         permutation
-    }
-
-    pub fn permuted(&self, is_case: &[bool], rng: &mut Stream) -> Vec<bool> {
-        self.donors(rng).into_iter().map(|donor| is_case[donor as usize]).collect()
     }
 }
 

@@ -58,7 +58,12 @@ impl<'a> Problem<'a> {
     }
 
     pub fn fit_from(&self, start: Vec<f64>) -> Option<Fit> {
-        let (mut point, tolerance) = (self.evaluate(start)?, TOLERANCE * self.family.scale());
+        self.fit_within(start, TOLERANCE)
+    }
+
+    /// Stops once no coefficient would move by `tolerance`, on the family's scale.
+    pub fn fit_within(&self, start: Vec<f64>, tolerance: f64) -> Option<Fit> {
+        let (mut point, tolerance) = (self.evaluate(start)?, tolerance * self.family.scale());
         let mut last = vec![0.0; self.columns.len()];
         // With the plain information in place of the true curvature, Firth's steps shrink slowly.
         for _ in 0..if self.firth { 4 * MAX_STEPS } else { MAX_STEPS } {

@@ -11,6 +11,7 @@ use bytemuck::{Pod, Zeroable, cast_slice};
 use fearless_simd::{i32x16, prelude::*, u32x16};
 
 use crate::base::memory;
+use crate::base::transpose::bit_squares;
 use crate::genotypes::{Line, Planes, View};
 use crate::{Job, Result, vectorized};
 
@@ -145,29 +146,13 @@ fn turn<S: Simd>(
             for (bits, words) in bits.iter_mut().zip(square) {
                 *bits = u32x16::load_array_ref(simd, words);
             }
-            transpose(&mut bits);
+            bit_squares(simd, &mut bits);
             for (person, bits) in people.iter_mut().zip(bits) {
                 *person = bytemuck::cast(bits.to_array());
             }
         }
     }
     Ok(lines)
-}
-
-/// Transposes every square of N vectors by N adjacent bits.
-#[inline(always)]
-fn transpose<S: Simd, const N: usize>(rows: &mut [u32x16<S>; N]) {
-    for step in 0..N.ilog2() {
-        let width = 1u32 << step;
-        let low = u32::MAX / ((1 << width) + 1);
-        for pair in 0..N / 2 {
-            let first = (pair >> step << (step + 1)) + pair % width as usize;
-            let second = first + width as usize;
-            let (upper, lower) = (rows[first], rows[second]);
-            rows[first] = (upper & low) | ((lower << width) & !low);
-            rows[second] = ((upper >> width) & low) | (lower & !low);
-        }
-    }
 }
 
 /// Adds two vectors of bits to `digit`, and returns the carry.
@@ -247,7 +232,7 @@ fn add_run<S: Simd, const IS_FIRST: bool>(
     for people in blocks {
         add_sixteen(simd, lines, people, &mut digits);
     }
-    transpose(&mut digits);
+    bit_squares(simd, &mut digits);
     for byte in 0..4 {
         for (counts, sums) in counts[byte / 2][8 * (byte % 2)..].iter_mut().zip(digits) {
             let sums: i32x16<S> = ((sums >> (8 * byte as u32)) & 255).bitcast();

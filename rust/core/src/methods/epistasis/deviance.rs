@@ -1,92 +1,52 @@
-//! The highest log-likelihood of a logistic model in genotype classes and covariates.
-//!
-//! The dense solver does not serve here: rows are counts, nearly all of the design is zeros, and
-//! sparse tables are often separated or collinear, where the likelihood still has its limit.
+//! Fits the two models of a test, each with a term for some groups of cells, by the dense solver.
 
-use super::Classes;
-use crate::stats::cholesky::Cholesky;
+use crate::stats::dense::add_multiple;
+use crate::stats::family::Family;
+use crate::stats::regression::Problem;
 
-const MAX_STEPS: usize = 100;
-const TOLERANCE: f64 = 1e-8;
+/// For each person. Sparse tables are often separated or collinear, where the likelihood still
+/// has its limit; a ridge this faint reaches that limit without moving it.
+const FAINT_RIDGE: f64 = 1e-10;
+/// Of the coefficients. Only the likelihood is wanted, whose error is about the square of this.
+const TOLERANCE: f64 = 1e-4;
 
-/// People whose log odds are the sum of two levels' effects and of their covariates' effects.
-pub struct Row<'a> {
-    pub classes: Classes,
-    /// The second, if there is one, is the higher.
-    pub levels: (usize, Option<usize>),
-    pub covariates: &'a [f64],
+/// A column of the design, and where its coefficient starts.
+pub struct Term {
+    pub column: Vec<f64>,
+    pub start: f64,
 }
 
-struct Point {
-    log_likelihood: f64,
-    slopes: Vec<f64>,
-    information: Vec<f64>,
-}
-
-/// Newton steps from `effects`, those of the levels first, which are left at the maximum.
-pub fn maximize(rows: &[Row], effects: &mut Vec<f64>) -> f64 {
-    let size = effects.len();
-    let mut point = evaluate(rows, effects);
-    for _ in 0..MAX_STEPS {
-        // Damping gives a step even along directions that the data do not fix.
-        point.information.iter_mut().step_by(size + 1).for_each(|own| *own += 1e-9 * (1.0 + *own));
-        let Some(information) = Cholesky::new(&point.information, size) else { break };
-        let mut step = point.slopes.clone();
-        information.solve(&mut step);
-        if step.iter().zip(&point.slopes).map(|(by, slope)| by * slope).sum::<f64>() < TOLERANCE {
-            break;
-        }
-        // A long step can land where the risks round to 0 or 1, and the curvature is lost.
-        let longest = step.iter().fold(4.0, |longest: f64, by| longest.max(by.abs()));
-        let mut trials = (0..12).map(|halvings| {
-            let length = 4.0 / longest * 0.5f64.powi(halvings);
-            let moved: Vec<f64> =
-                effects.iter().zip(&step).map(|(at, by)| at + by * length).collect();
-            (evaluate(rows, &moved), moved)
-        });
-        match trials.find(|(trial, _)| trial.log_likelihood > point.log_likelihood) {
-            Some(better) => (point, *effects) = better,
-            None => break,
-        }
+impl Term {
+    /// One effect for all the rows whose cell passes the test.
+    pub fn of_cells(cells: &[usize], start: f64, is_member: impl Fn(usize) -> bool) -> Self {
+        Self { column: cells.iter().map(|&cell| is_member(cell).into()).collect(), start }
     }
-    point.log_likelihood
 }
 
-fn evaluate(rows: &[Row], effects: &[f64]) -> Point {
-    let size = effects.len();
-    let (mut slopes, mut information) = (vec![0.0; size], vec![0.0; size * size]);
-    let mut log_likelihood = 0.0;
-    for &Row { classes, levels: (first, second), covariates } in rows {
-        let dense = size - covariates.len();
-        let adjustment: f64 =
-            (dense..size).map(|term| covariates[term - dense] * effects[term]).sum();
-        let log_odds = effects[first] + second.map_or(0.0, |level| effects[level]) + adjustment;
-        let [controls, cases] = classes.map(f64::from);
-        let (people, odds) = (controls + cases, (-log_odds.abs()).exp());
-        let (risk, unlikely) = if log_odds > 0.0 { (1.0, controls) } else { (odds, cases) };
-        log_likelihood -= people * (1.0 + odds).ln() + unlikely * log_odds.abs();
-        let residual = cases - people * risk / (1.0 + odds);
-        let weight = people * odds / ((1.0 + odds) * (1.0 + odds));
+pub struct Maximum {
+    pub log_likelihood: f64,
+    /// For each row, observed less expected, and its variance.
+    pub residuals: Vec<f64>,
+    pub weights: Vec<f64>,
+}
 
-        slopes[first] += residual;
-        information[first * size + first] += weight;
-        if let Some(second) = second {
-            slopes[second] += residual;
-            information[second * size + first] += weight;
-            information[second * size + second] += weight;
-        }
-        for (term, &value) in covariates.iter().enumerate() {
-            slopes[dense + term] += residual * value;
-            let (row, weighted) =
-                (&mut information[(dense + term) * size..][..size], weight * value);
-            row[first] += weighted;
-            if let Some(second) = second {
-                row[second] += weighted;
-            }
-            for (other, sum) in row[dense..].iter_mut().enumerate() {
-                *sum += weighted * covariates[other];
-            }
-        }
+/// `None` if rounding defeats the solver at its start.
+pub fn maximize(
+    family: &dyn Family,
+    terms: &[&Term],
+    offset: Option<&[f64]>,
+    people: usize,
+) -> Option<Maximum> {
+    let columns: Vec<&[f64]> = terms.iter().map(|term| &term.column[..]).collect();
+    let ridge = vec![FAINT_RIDGE * people as f64; terms.len()];
+    let problem = Problem { offset, ridge: &ridge, ..Problem::new(family, &columns) };
+    let fit = problem.fit_within(terms.iter().map(|term| term.start).collect(), TOLERANCE)?;
+    let rows = family.samples();
+    let mut predictor = offset.map_or_else(|| vec![0.0; rows], <[f64]>::to_vec);
+    for (column, &coefficient) in columns.iter().zip(&fit.coefficients) {
+        add_multiple(&mut predictor, coefficient, column);
     }
-    Point { log_likelihood, slopes, information }
+    let (mut residuals, mut weights) = (vec![0.0; rows], vec![0.0; rows]);
+    family.gradient_and_weights(&predictor, &mut residuals, &mut weights);
+    Some(Maximum { log_likelihood: fit.log_likelihood, residuals, weights })
 }

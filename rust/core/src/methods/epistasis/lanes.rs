@@ -2,7 +2,7 @@
 
 use fearless_simd::{f32x16, i32x16, prelude::*};
 
-use super::sweep::Table;
+use super::counter::Table;
 
 /// The controls and the cases with this many copies.
 #[inline(always)]

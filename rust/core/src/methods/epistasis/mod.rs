@@ -1,13 +1,18 @@
-//! The forward likelihood-ratio search, and exhaustive scans of pairs and triples.
+//! The forward search for sets of variants, and exhaustive scans of pairs and triples.
 //!
 //! Everything rests on one step: a few variants cut the people into cells (`partition`), and each
 //! cell is counted against every further variant (`sweep`).
 
+mod bayes_factor;
 mod best;
+mod bounds;
+mod counter;
 mod deviance;
-mod evidence;
 mod lanes;
+mod marginal;
 mod partition;
+mod refit;
+mod response;
 mod scan;
 mod screen;
 mod search;
@@ -16,8 +21,11 @@ mod starts;
 mod step;
 mod sweep;
 
-pub use evidence::Assessment;
-pub use scan::{Hit, retest, scan};
+pub use bayes_factor::Assessment;
+pub use marginal::marginal_scores;
+pub use refit::{Baseline, refit};
+pub use response::Response;
+pub use scan::{Hit, scan};
 pub use search::{Findings, Found, MAX_ORDER, Options, assess, permuted_best, search};
 pub use significance::Test;
 pub use step::Criterion;

@@ -5,6 +5,7 @@ use std::ops::Range;
 use fearless_simd::{mask32x16, prelude::*, u32x16};
 
 use super::Classes;
+use super::response::stratum_count;
 use crate::genotypes::{Planes, View};
 use crate::{Result, vectorized};
 
@@ -51,7 +52,7 @@ pub struct Scratch {
 impl Partition {
     /// One cell for each stratum. A stratum of one class says nothing, and stays empty.
     pub fn new(is_case: &[bool], strata: &[u32]) -> Self {
-        let count = strata.iter().max().map_or(0, |&last| last as usize + 1);
+        let count = stratum_count(strata);
         let mut members = vec![[Vec::new(), Vec::new()]; count];
         for (person, (&case, &stratum)) in is_case.iter().zip(strata).enumerate() {
             members[stratum as usize][usize::from(case)].push(person as u32);
@@ -65,6 +66,13 @@ impl Partition {
             }
         }
         whole
+    }
+
+    /// One cell, in which everyone stands where controls do.
+    pub fn undivided(people: usize) -> Self {
+        let all = people as u32;
+        let cell = Cell { genotypes: 0, stratum: 0, people: [0..all, all..all] };
+        Self { cells: vec![cell], lost: vec![Default::default()], people: (0..all).collect() }
     }
 
     pub fn strata(&self) -> usize {

@@ -1,13 +1,14 @@
-//! A normal approximation of the evidence, which needs no table and runs on whole vectors. It
-//! ranks millions of sets, so that only a few need their exact evidence.
+//! A normal approximation of the log Bayes factor, which needs no table and runs on whole vectors. It
+//! ranks millions of sets, so that only a few need the exact one.
 
 use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 use fearless_simd::{f32x16, prelude::*};
 
+use super::counter::Table;
 use super::lanes::{called, classes, ln};
-use super::sweep::{Block, Part, Sweep, Table};
+use super::sweep::{Block, Part, Sweep};
 use crate::genotypes::kernels::tables::{GROUP, TILE, groups};
 use crate::vectorized;
 
@@ -60,6 +61,8 @@ impl Pooled {
 pub struct Screen {
     /// One over the prior's weight.
     looseness: f32,
+    /// That of the levels; `None` for cases and controls, whose shares give it.
+    precision: Option<f32>,
     scores: Lanes,
     /// Of each stratum, among the people with every call.
     case_shares: Vec<Lanes>,
@@ -71,7 +74,15 @@ impl Screen {
     pub fn new(sweep: &Sweep) -> Box<Self> {
         let (zeros, pooled) = (Lanes::zeroed(), Zeroable::zeroed());
         let case_shares = vec![zeros; sweep.everyone.strata()];
-        Box::new(Self { looseness: 0.0, scores: zeros, case_shares, precisions: zeros, pooled })
+        let precision = sweep.levels.as_ref().map(|levels| levels.precision);
+        Box::new(Self {
+            looseness: 0.0,
+            precision,
+            scores: zeros,
+            case_shares,
+            precisions: zeros,
+            pooled,
+        })
     }
 
     /// About the log Bayes factor of the base with each variant, for the block's lanes.
@@ -98,8 +109,11 @@ impl Screen {
             let [controls, cases] = self.pooled[0].add(simd, part, group, [controls, cases]);
             if part.is_last {
                 let people = controls + cases;
-                let precision = people * people / (controls * cases).max(1.0) * self.looseness;
-                self.precisions.store(group, precision);
+                let precision = match self.precision {
+                    Some(precision) => f32x16::splat(simd, precision),
+                    None => people * people / (controls * cases).max(1.0),
+                };
+                self.precisions.store(group, precision * self.looseness);
                 self.scores.store(group, ln(people * self.looseness + 1.0) * 0.5);
             }
         }

@@ -1,44 +1,50 @@
 //! The forward search: start, step, prune, and the same again on permuted outcomes.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::Range;
 
 use rayon::prelude::*;
 
 use super::Set;
-use super::evidence::{self, Assessment, evidence};
-use super::partition::{Partition, Scratch};
+use super::bayes_factor::{Assessment, Assessor};
+use super::counter::Table;
+use super::partition::Scratch;
+use super::response::{Levels, Response, stratum_count};
 use super::starts::{self, Starts};
 use super::step::{Criterion, step};
-use super::sweep::{Sweep, Table};
-use crate::base::random::stream;
+use super::sweep::Sweep;
 use crate::genotypes::View;
-use crate::genotypes::kernels::tables::tiles;
-use crate::stats::exchange::Exchange;
+use crate::genotypes::kernels::tables::{Tile, tiles};
 use crate::{Job, Result, require};
 
 pub const MAX_ORDER: usize = 8;
-/// What each variant must add to a set's evidence. A rare one barely changes the cells, so with no
-/// margin the luckiest of them often rides along with a true set.
+/// What each variant must add to a set's log Bayes factor. A rare one barely changes the cells, so
+/// with no margin the luckiest of them often rides along with a true set.
 const MARGIN: f64 = 3.0;
 /// The memory that the totals of simultaneous permutations may take.
 const ROUND_BYTES: usize = 128 << 20;
+/// These keep 98% of a normal trait's variance, which is plenty to rank sets by.
+const BITS: u32 = 4;
+/// With more risk strata, summing residuals is quicker than counting in each stratum.
+const MOST_COUNTED_STRATA: usize = 4;
 
 pub struct Options {
     pub max_order: usize,
     pub criterion: Criterion,
     /// The paths begun at each order.
     pub starts: usize,
-    /// The most pairs, and the most triples, that are ranked to find starts.
+    /// The most sets of each order that are ranked to find starts.
     pub pairs: u64,
     pub triples: u64,
+    pub quadruples: u64,
+    /// The variants that the view's were chosen among, which is the choice that a set pays for.
+    pub among: usize,
 }
 
 /// A set that pruning has left.
 pub struct Found {
     pub set: Set,
     pub assessment: Assessment,
-    /// The evidence that is lost without each variant.
+    /// The log Bayes factor that is lost without each variant.
     pub losses: Vec<f64>,
 }
 
@@ -52,23 +58,65 @@ pub struct Findings {
     pub coverage: Vec<Option<usize>>,
 }
 
-fn everyone(view: &View, is_case: &[bool], strata: &[u32]) -> Result<Partition> {
+fn check(view: &View, response: &Response, strata: &[u32], among: usize) -> Result<()> {
     let people = view.samples();
     require!(people > 0 && view.variants() > 0, "there are no genotypes to search");
-    require!(is_case.len() == people && strata.len() == people, "one outcome a person is needed");
-    Ok(Partition::new(is_case, strata))
+    require!([response.samples(), strata.len()] == [people; 2], "one outcome a person is needed");
+    require!(among >= view.variants(), "the variants cannot be chosen among fewer");
+    Ok(())
+}
+
+/// The genotypes and what is asked of them, whichever way the outcomes are assigned.
+struct Setting<'a> {
+    view: &'a View,
+    tiles: Vec<Tile>,
+    strata: &'a [u32],
+    options: &'a Options,
+    job: &'a Job,
+}
+
+impl<'a> Setting<'a> {
+    fn new(
+        view: &'a View,
+        (response, strata): (&Response, &'a [u32]),
+        options: &'a Options,
+        job: &'a Job,
+    ) -> Result<Self> {
+        check(view, response, strata, options.among)?;
+        let has_auc = matches!(response, Response::Classes(_));
+        require!(
+            has_auc || options.criterion == Criterion::BayesFactor,
+            "an AUC needs two classes"
+        );
+        Ok(Self { view, tiles: tiles(view, job)?, strata, options, job })
+    }
+
+    fn against<'b>(&'b self, response: &'b Response) -> Result<(Sweep<'b>, Assessor<'b>)> {
+        let Self { view, tiles, strata, options, job } = self;
+        let assessor = Assessor::new(view, response, strata, options.among);
+        let is_counted = matches!(response, Response::Classes(_))
+            && (stratum_count(strata) <= MOST_COUNTED_STRATA
+                || options.criterion != Criterion::BayesFactor);
+        let sweep = match is_counted {
+            true => Sweep::new(view, tiles, assessor.everyone.clone(), job),
+            false => {
+                Sweep::of_levels(view, tiles, Levels::new(&response.residuals(strata), BITS), job)
+            }
+        };
+        Ok((sweep?, assessor))
+    }
 }
 
 pub fn search(
     view: &View,
-    is_case: &[bool],
+    response: &Response,
     strata: &[u32],
     options: &Options,
     job: &Job,
 ) -> Result<Findings> {
-    let (everyone, tiles) = (everyone(view, is_case, strata)?, tiles(view, job)?);
-    let sweep = Sweep::new(view, &tiles, everyone, job)?;
-    let mut search = Search::new(&sweep);
+    let setting = Setting::new(view, (response, strata), options, job)?;
+    let (sweep, assessor) = setting.against(response)?;
+    let mut search = Search::new(&sweep, &assessor);
     let starts = starts::starts(&sweep, options)?;
     let paths = search.walk(&starts, options)?;
     let kept = search.prune(&paths)?;
@@ -78,10 +126,7 @@ pub fn search(
         starts.spare.into_par_iter().filter(|set| search.known[set] <= best && !kept.contains(set));
     let spare: Vec<Set> = spare.collect();
 
-    let assess = |set: &Set| {
-        let partition = sweep.everyone.split(view, set, &mut Scratch::default())?;
-        job.check().map(|()| evidence::assess(&partition, set.len(), view.variants()))
-    };
+    let assess = |set: &Set| job.check().and_then(|()| assessor.assess(set));
     let found = |set: Set| {
         let losses = smaller(&set).map(|less| search.known[&set] - search.known[&less]).collect();
         Ok(Found { assessment: assess(&set)?, losses, set })
@@ -96,40 +141,40 @@ pub fn search(
     })
 }
 
-/// The best evidence that the whole search finds in each of these permutations of the outcomes.
+/// The best log Bayes factor that the whole search finds under each permutation of the outcomes.
+/// `donors` has a row for each, which says whose outcome each person takes.
 pub fn permuted_best(
     view: &View,
-    is_case: &[bool],
-    (strata, groups): (&[u32], &[u32]),
+    response: &Response,
+    strata: &[u32],
     options: &Options,
-    (seed, permutations): (u64, Range<u64>),
+    donors: &[u32],
     job: &Job,
 ) -> Result<Vec<f64>> {
-    let (everyone, tiles) = (everyone(view, is_case, strata)?, tiles(view, job)?);
-    require!(groups.len() == strata.len(), "each sample needs a group");
-    let exchange = Exchange::new(strata, groups);
-    let best = |&index: &u64| {
-        let is_case = exchange.permuted(is_case, &mut stream(seed, "optimal AUC", index));
-        let sweep = Sweep::new(view, &tiles, Partition::new(&is_case, strata), job)?;
-        let mut search = Search::new(&sweep);
+    let setting = Setting::new(view, (response, strata), options, job)?;
+    let are_people = donors.iter().all(|&donor| (donor as usize) < strata.len());
+    require!(are_people && donors.len().is_multiple_of(strata.len()), "each person needs a donor");
+    let best = |donors: &&[u32]| {
+        let response = response.permuted(donors);
+        let (sweep, assessor) = setting.against(&response)?;
+        let mut search = Search::new(&sweep, &assessor);
         let paths = search.walk(&starts::starts(&sweep, options)?, options)?;
         Ok(search.prune(&paths)?.first().map_or(0.0, |set| search.known[set]))
     };
     // A thread that waits takes up other work, so only rounds can bound the searches in memory.
-    let indices: Vec<u64> = permutations.collect();
-    let each = tiles.len() * everyone.strata() * size_of::<Table>();
-    let rounds = indices.chunks((ROUND_BYTES / each).clamp(1, rayon::current_num_threads()));
+    let rows: Vec<_> = donors.chunks(strata.len()).collect();
+    let each = setting.tiles.len() * stratum_count(strata) * size_of::<Table>();
+    let rounds = rows.chunks((ROUND_BYTES / each).clamp(1, rayon::current_num_threads()));
     let rounds = rounds.map(|round| round.par_iter().map(best).collect());
     Ok(rounds.collect::<Result<Vec<Vec<f64>>>>()?.concat())
 }
 
 /// One set, as if it had been chosen among all the view's variants.
-pub fn assess(view: &View, is_case: &[bool], strata: &[u32], set: &[u32]) -> Result<Assessment> {
+pub fn assess(view: &View, response: &Response, strata: &[u32], set: &[u32]) -> Result<Assessment> {
     let are_variants = set.iter().all(|&variant| (variant as usize) < view.variants());
     require!(are_variants && set.len() <= MAX_ORDER.min(view.variants()), "not a set of variants");
-    let everyone = everyone(view, is_case, strata)?;
-    let partition = everyone.split(view, set, &mut Scratch::default())?;
-    Ok(evidence::assess(&partition, set.len(), view.variants()))
+    check(view, response, strata, view.variants())?;
+    Assessor::new(view, response, strata, view.variants()).assess(set)
 }
 
 /// The set without each of its variants in turn.
@@ -139,32 +184,37 @@ fn smaller(set: &[u32]) -> impl Iterator<Item = Set> {
 
 struct Search<'a> {
     sweep: &'a Sweep<'a>,
-    /// The evidence of every set met so far.
+    assessor: &'a Assessor<'a>,
+    /// The log Bayes factor of every set met so far.
     known: BTreeMap<Set, f64>,
     strengths: BTreeMap<Set, f64>,
 }
 
 impl<'a> Search<'a> {
-    fn new(sweep: &'a Sweep<'a>) -> Self {
-        Self { sweep, known: BTreeMap::from([(Set::new(), 0.0)]), strengths: BTreeMap::new() }
+    fn new(sweep: &'a Sweep<'a>, assessor: &'a Assessor<'a>) -> Self {
+        Self {
+            sweep,
+            assessor,
+            known: BTreeMap::from([(Set::new(), 0.0)]),
+            strengths: BTreeMap::new(),
+        }
     }
 
     fn learn(&mut self, sets: impl Iterator<Item = Set>) -> Result<()> {
         let new: BTreeSet<Set> = sets.filter(|set| !self.known.contains_key(set)).collect();
-        let Sweep { view, job, everyone, .. } = self.sweep;
         let learnt = new.into_par_iter().map_init(Scratch::default, |scratch, set| {
-            let partition = everyone.split(view, &set, scratch)?;
-            job.check().map(|()| (evidence(&partition, set.len(), view.variants()), set))
+            self.sweep.job.check()?;
+            Ok((self.assessor.log_factor(&set, scratch)?, set))
         });
-        for ((evidence, strength), set) in learnt.collect::<Result<Vec<_>>>()? {
+        for ((log_factor, strength), set) in learnt.collect::<Result<Vec<_>>>()? {
             self.strengths.insert(set.clone(), strength);
-            self.known.insert(set, evidence);
+            self.known.insert(set, log_factor);
         }
         Ok(())
     }
 
     /// All paths advance together, one order at a time, so those that meet step once. A path goes
-    /// on while its evidence rises, or while it is among the best of its order.
+    /// on while its Bayes factor rises, or while it is among the best of its order.
     fn walk(&mut self, starts: &Starts, options: &Options) -> Result<Vec<Vec<Set>>> {
         self.learn(starts.sets.iter().flatten().cloned())?;
         let mut next: BTreeMap<Set, Set> = BTreeMap::new();

@@ -5,8 +5,8 @@
 
 use rayon::prelude::*;
 
+use super::bayes_factor::ln_choose;
 use super::best::Best;
-use super::evidence::ln_choose;
 use super::screen::{STRENGTH, Screen};
 use super::sweep::{BATCH, Base, Sweep, exhaust};
 use super::{Options, Set, with};
@@ -28,7 +28,7 @@ pub struct Starts {
 /// How many of the best sets of one order less are tried with every variant; `None` if the scan
 /// is exhaustive.
 pub fn bases(options: &Options, variants: usize, order: usize) -> Option<usize> {
-    let budget = [options.pairs, options.triples, options.triples / 10][order - 2];
+    let budget = [options.pairs, options.triples, options.quadruples][order - 2];
     let is_exhaustive = order <= 3 && ln_choose(variants, order) <= (budget as f64).ln() + 1e-9;
     let most = if order == 3 { 8 * variants } else { variants };
     (!is_exhaustive).then(|| ((budget / variants as u64) as usize).min(most))
@@ -41,7 +41,7 @@ pub fn highest_order(options: &Options, variants: usize) -> usize {
 pub fn starts(sweep: &Sweep, options: &Options) -> Result<Starts> {
     let (variants, highest) = (sweep.variants(), highest_order(options, sweep.variants()));
     let (scores, varies) = singles(sweep)?;
-    let surplus = |score: f32, order| (score - ln_choose(variants, order) as f32).max(0.0);
+    let surplus = |score: f32, order| (score - ln_choose(options.among, order) as f32).max(0.0);
     let single = |(&score, &varies)| if varies { surplus(score, 1) } else { f32::INFINITY };
     let mut known =
         Known { singles: scores.iter().zip(&varies).map(single).collect(), sets: vec![] };

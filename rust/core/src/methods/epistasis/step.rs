@@ -2,18 +2,18 @@
 
 use rayon::prelude::*;
 
-use super::evidence::{RankedCell, optimal_auc};
+use super::bayes_factor::{RankedCell, optimal_auc};
 use super::screen::{STRENGTH, Screen};
 use super::sweep::{BATCH, Base, Block, Sweep};
 use super::{Set, with};
 use crate::Result;
 
-/// This many leaders of the screen have their exact evidence worked out.
+/// This many leaders of the screen have their exact log Bayes factor worked out.
 const CANDIDATES: usize = 4;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Criterion {
-    Evidence,
+    BayesFactor,
     /// The AUC, less `delta` for each occupied cell.
     Auc {
         delta: f64,
@@ -33,14 +33,14 @@ pub fn step(
         let batch: Vec<_> =
             sets.iter().map(|set| Base { variants: set.clone(), from: 0 }).collect();
         let mut screen = Screen::new(sweep);
-        let wanted = if matches!(criterion, Criterion::Evidence) { CANDIDATES } else { 1 };
+        let wanted = if matches!(criterion, Criterion::BayesFactor) { CANDIDATES } else { 1 };
         let mut leaders = vec![vec![(f32::MIN, None); wanted]; sets.len()];
         sweep.run(&batch, |block| {
             let (set, leaders) = (&sets[block.base], &mut leaders[block.base]);
             // A tighter prior than the set's own would punish every split of its telling cells.
             let strength = STRENGTH.min(strength_of(set) as f32);
             let scores = match criterion {
-                Criterion::Evidence => &*screen.scores(block, strength),
+                Criterion::BayesFactor => &*screen.scores(block, strength),
                 Criterion::Auc { delta } => &corrected_aucs(block, delta),
             };
             for (variant, &score) in (block.first..).zip(scores) {

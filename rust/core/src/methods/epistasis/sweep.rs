@@ -6,23 +6,24 @@ use bytemuck::Zeroable;
 use rayon::prelude::*;
 
 use super::Set;
+use super::counter::{Counter, Table, copy, subtract};
 use super::partition::{Cell, Partition, Scratch};
+use super::response::Levels;
 use crate::base::memory;
 use crate::genotypes::View;
-use crate::genotypes::kernels::tables::{Counts, TILE, Tile, groups};
-use crate::{Job, Result, vectorized};
+use crate::genotypes::kernels::tables::{TILE, Tile};
+use crate::{Job, Result};
 
 /// This many bases meet one tile while it is in the cache.
 pub const BATCH: usize = 48;
-
-/// Controls and cases by copies, for each lane.
-pub type Table = [[Counts; 3]; 2];
 
 /// The genotypes, with one assignment of outcomes.
 pub struct Sweep<'a> {
     pub view: &'a View,
     pub job: &'a Job,
     pub everyone: Partition,
+    /// `None` for cases and controls.
+    pub levels: Option<Levels>,
     tiles: &'a [Tile],
     /// The table of each stratum, tile after tile.
     totals: Vec<Table>,
@@ -35,7 +36,7 @@ pub struct Base {
 }
 
 /// One base against one tile.
-pub struct Block<'a> {
+pub struct Block<'a, 'b> {
     /// The base's place in its batch.
     pub base: usize,
     /// The variant in lane 0.
@@ -46,6 +47,7 @@ pub struct Block<'a> {
     totals: &'a [Table],
     /// One table for each stratum, and one more.
     scratch: &'a mut [Table],
+    counter: &'a mut Counter<'b>,
 }
 
 /// One stratum's share of a cell, or of the margin, which is the sum of all cells.
@@ -66,16 +68,32 @@ impl<'a> Sweep<'a> {
         everyone: Partition,
         job: &'a Job,
     ) -> Result<Self> {
+        Self { view, job, everyone, levels: None, tiles, totals: vec![] }.with_totals()
+    }
+
+    pub fn of_levels(
+        view: &'a View,
+        tiles: &'a [Tile],
+        levels: Levels,
+        job: &'a Job,
+    ) -> Result<Self> {
+        let everyone = Partition::new(&levels.upper_half(), &vec![0; view.samples()]);
+        Self { view, job, everyone, levels: Some(levels), tiles, totals: vec![] }.with_totals()
+    }
+
+    fn with_totals(self) -> Result<Self> {
+        let Self { everyone, tiles, job, .. } = &self;
         let strata = everyone.strata();
         let mut totals: Vec<Table> = memory::zeroed(tiles.len() * strata)?;
-        totals.par_chunks_mut(strata).zip(tiles).try_for_each(|(tables, tile)| {
+        totals.par_chunks_mut(strata).zip(*tiles).try_for_each(|(tables, tile)| {
+            let mut counter = Counter::new(self.levels.as_ref());
             for cell in &everyone.cells {
                 let people = [0, 1].map(|class| everyone.people(cell, class));
-                count(tile, people, &(0..TILE), &mut tables[cell.stratum]);
+                counter.count(tile, people, &(0..TILE), &mut tables[cell.stratum]);
             }
             job.check()
         })?;
-        Ok(Self { view, job, everyone, tiles, totals })
+        Ok(Self { totals, ..self })
     }
 
     pub fn variants(&self) -> usize {
@@ -86,14 +104,24 @@ impl<'a> Sweep<'a> {
     pub fn run(&self, batch: &[Base], mut visit: impl FnMut(&mut Block)) -> Result<()> {
         let partitions = self.partitions(batch)?;
         let mut scratch = vec![Table::zeroed(); self.everyone.strata() + 1];
+        let mut counter = Counter::new(self.levels.as_ref());
         let totals = self.totals.chunks(self.everyone.strata());
         for (first, (tile, totals)) in (0..).step_by(TILE).zip(self.tiles.iter().zip(totals)) {
             for (base, partition) in partitions.iter().enumerate() {
                 let lanes =
                     batch[base].from.saturating_sub(first)..TILE.min(self.variants() - first);
                 if !lanes.is_empty() {
-                    let scratch = &mut *scratch;
-                    visit(&mut Block { base, first, lanes, partition, tile, totals, scratch });
+                    let (scratch, counter) = (&mut *scratch, &mut counter);
+                    visit(&mut Block {
+                        base,
+                        first,
+                        lanes,
+                        partition,
+                        tile,
+                        totals,
+                        scratch,
+                        counter,
+                    });
                     self.job.check()?;
                 }
             }
@@ -139,10 +167,10 @@ pub fn exhaust(
     }
 }
 
-impl Block<'_> {
+impl Block<'_, '_> {
     /// Shows `visit` the margin and then each occupied cell, stratum by stratum.
     pub fn tables(&mut self, mut visit: impl FnMut(Part, &Table)) {
-        let (partition, lanes) = (self.partition, &self.lanes);
+        let (partition, lanes, counter) = (self.partition, &self.lanes, &mut *self.counter);
         let (table, rests) = self.scratch.split_first_mut().expect("there is a spare table");
         // The largest cell is never counted: it is what the others leave.
         let size = |cells: &&[Cell]| cells.iter().map(Cell::size).sum::<usize>();
@@ -156,14 +184,19 @@ impl Block<'_> {
         for (stratum, (rest, lost)) in rests.iter_mut().zip(&partition.lost).enumerate() {
             copy(&self.totals[stratum], lanes, rest);
             if lost.iter().any(|people| !people.is_empty()) {
-                count(self.tile, [&lost[0], &lost[1]], lanes, table);
+                counter.count(self.tile, [&lost[0], &lost[1]], lanes, table);
                 subtract(table, lanes, rest);
             }
             visit(part(None, stratum, stratum, partition.strata()), rest);
         }
         for cells in partition.by_genotypes().filter(|c| c[0].genotypes != largest[0].genotypes) {
             for (place, cell) in cells.iter().enumerate() {
-                count(self.tile, [0, 1].map(|class| partition.people(cell, class)), lanes, table);
+                counter.count(
+                    self.tile,
+                    [0, 1].map(|class| partition.people(cell, class)),
+                    lanes,
+                    table,
+                );
                 subtract(table, lanes, &mut rests[cell.stratum]);
                 visit(part(Some(cell.genotypes), cell.stratum, place, cells.len()), table);
             }
@@ -173,26 +206,4 @@ impl Block<'_> {
             visit(last, &rests[cell.stratum]);
         }
     }
-}
-
-fn count(tile: &Tile, people: [&[u32]; 2], lanes: &Range<usize>, table: &mut Table) {
-    vectorized!(simd => for (class, counts) in table.iter_mut().enumerate() {
-        tile.count(simd, people[class], groups(lanes), counts);
-    });
-}
-
-pub fn copy(source: &Table, lanes: &Range<usize>, target: &mut Table) {
-    vectorized!(simd => for (index, target) in target.as_flattened_mut().iter_mut().enumerate() {
-        for group in groups(lanes) {
-            target.store(group, source.as_flattened()[index].load(simd, group));
-        }
-    });
-}
-
-fn subtract(part: &Table, lanes: &Range<usize>, rest: &mut Table) {
-    vectorized!(simd => for (index, rest) in rest.as_flattened_mut().iter_mut().enumerate() {
-        for group in groups(lanes) {
-            rest.store(group, rest.load(simd, group) - part.as_flattened()[index].load(simd, group));
-        }
-    });
 }

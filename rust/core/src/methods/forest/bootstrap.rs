@@ -3,9 +3,10 @@
 use bytemuck::{Pod, Zeroable};
 use rand::Rng;
 
+use super::People;
 use crate::base::random::Stream;
 
-/// The most that one entry weighs, so that byte counters can take 63 entries.
+/// The most that one entry weighs, so that narrow counters can take 63 entries.
 pub const MAX_WEIGHT: u32 = 4;
 
 /// A sample in the bag. One drawn more than `MAX_WEIGHT` times has several entries.
@@ -13,17 +14,16 @@ pub const MAX_WEIGHT: u32 = 4;
 #[repr(C, align(8))]
 pub struct Entry {
     pub sample: u32,
-    pub weight: u8,
-    /// The weight of a case, and 0 for a control.
-    pub case_weight: u8,
-    padding: u16,
+    pub weight: u16,
+    /// The weight times the sample's level.
+    pub total: u16,
 }
 
 impl Entry {
     #[inline(always)]
-    pub fn new(sample: usize, weight: u32, is_case: bool) -> Self {
+    pub fn new(sample: usize, weight: u32, level: u8) -> Self {
         // Made as one word, so that it is stored as one.
-        let weights = u64::from(weight) * if is_case { 0x101 } else { 1 };
+        let weights = u64::from(weight) * (1 | u64::from(level) << 16);
         bytemuck::cast(sample as u64 | weights << 32)
     }
 }
@@ -37,19 +37,19 @@ pub struct Bag {
 
 impl Bag {
     #[inline(always)]
-    pub fn fill(&mut self, is_case: &[bool], weight_of: impl Fn(usize) -> u32) {
-        self.entries.resize(is_case.len(), Entry::default());
-        self.left_out.resize(is_case.len(), Entry::default());
+    pub fn fill(&mut self, levels: &[u8], weight_of: impl Fn(usize) -> u32) {
+        self.entries.resize(levels.len(), Entry::default());
+        self.left_out.resize(levels.len(), Entry::default());
         let (entries, left_out) = (&mut self.entries[..], &mut self.left_out[..]);
         let (mut inside, mut outside, mut surplus) = (0, 0, Vec::new());
-        for (sample, &is_case) in is_case.iter().enumerate() {
+        for (sample, &level) in levels.iter().enumerate() {
             let mut weight = weight_of(sample);
             while weight > MAX_WEIGHT {
-                surplus.push(Entry::new(sample, MAX_WEIGHT, is_case));
+                surplus.push(Entry::new(sample, MAX_WEIGHT, level));
                 weight -= MAX_WEIGHT;
             }
             // Both lists are written and one is advanced: a branch here would be a coin toss.
-            entries[inside] = Entry::new(sample, weight, is_case);
+            entries[inside] = Entry::new(sample, weight, level);
             left_out[outside] = entries[inside];
             inside += usize::from(weight > 0);
             outside += usize::from(weight == 0);
@@ -61,18 +61,19 @@ impl Bag {
 }
 
 pub struct Bootstrap<'a> {
-    is_case: &'a [bool],
+    levels: &'a [u8],
     /// Each sample's group, renumbered so that the groups of one pool are consecutive.
     unit_of: Vec<u32>,
-    /// The groups of controls, of cases and of both: how many there are, and how many to draw.
+    /// The groups of each class, and those of both: how many there are, and how many to draw.
     pools: [(usize, usize); 3],
 }
 
 impl<'a> Bootstrap<'a> {
-    pub fn new(is_case: &'a [bool], groups: &[u32], balanced: bool) -> Self {
+    pub fn new(people: People<'a>, balanced: bool) -> Self {
+        let groups = people.groups;
         let mut classes = vec![0usize; groups.len()];
-        for (&group, &is_case) in groups.iter().zip(is_case) {
-            classes[group as usize] |= 1 << usize::from(is_case);
+        for (&group, &class) in groups.iter().zip(people.classes) {
+            classes[group as usize] |= 1 << usize::from(class);
         }
         let sizes = [1, 2, 3].map(|pool| classes.iter().filter(|&&held| held == pool).count());
         let mut next = [0, 0, sizes[0], sizes[0] + sizes[1]];
@@ -88,7 +89,7 @@ impl<'a> Bootstrap<'a> {
             pools.iter_mut().for_each(|(size, draws)| *draws = most.min(*size));
         }
         Self {
-            is_case,
+            levels: people.levels,
             unit_of: groups.iter().map(|&group| units[group as usize]).collect(),
             pools,
         }
@@ -112,7 +113,7 @@ impl<'a> Bootstrap<'a> {
                 pool[below(&mut rng.next_u64(), size)] += 1;
             }
         }
-        bag.fill(self.is_case, |sample| times[self.unit_of[sample] as usize]);
+        bag.fill(self.levels, |sample| times[self.unit_of[sample] as usize]);
         bag.draws = times;
     }
 }

@@ -9,11 +9,11 @@ use super::bootstrap::below;
 use super::tiles::{CUTS, LANES, SLOTS, Tiles};
 use crate::base::random::Stream;
 
-const DECKS: usize = 64;
+const SHUFFLES: usize = 64;
 
 /// Up to `LANES` candidates from one tile.
 #[derive(Clone, Copy)]
-pub struct Hand<'a> {
+pub struct Candidates<'a> {
     pub tile: usize,
     /// The first `size` are the candidates.
     pub slots: &'a [u8; LANES],
@@ -21,10 +21,10 @@ pub struct Hand<'a> {
     pub is_shadow: bool,
 }
 
-/// Slots come as a run, from a random start, of one of many shuffled decks: far cheaper than a
+/// Slots come as a run, from a random start, of one of many shuffled orders: far cheaper than a
 /// shuffle at each node, which would cost more than a small node's counts.
-pub struct Dealer {
-    decks: Vec<u8>,
+pub struct CandidateSampler {
+    orders: Vec<u8>,
     width: usize,
     tiles: usize,
     terms: usize,
@@ -34,22 +34,22 @@ pub struct Dealer {
     shares: Vec<Vec<usize>>,
 }
 
-impl Dealer {
+impl CandidateSampler {
     pub fn new(tiles: &Tiles, mtry: usize, with_shadows: bool, rng: &mut Stream) -> Self {
-        let mut deck: Vec<u8> = (0..tiles.width).map(|slot| slot as u8).collect();
-        let mut decks = Vec::new();
-        for _ in 0..DECKS {
-            deck.shuffle(rng);
-            decks.extend(deck.iter().chain(&deck));
+        let mut order: Vec<u8> = (0..tiles.width).map(|slot| slot as u8).collect();
+        let mut orders = Vec::new();
+        for _ in 0..SHUFFLES {
+            order.shuffle(rng);
+            orders.extend(order.iter().chain(&order));
         }
-        decks.extend([0; LANES]);
+        orders.extend([0; LANES]);
         let share_out = |total: usize| {
             let parts = total.div_ceil(LANES).min(tiles.variant_tiles);
             (0..parts).map(|part| (total + part) / parts).collect()
         };
         let totals = if with_shadows { vec![mtry.div_ceil(2), mtry / 2] } else { vec![mtry] };
         Self {
-            decks,
+            orders,
             width: tiles.width,
             tiles: tiles.variant_tiles,
             terms: tiles.covariate_columns / CUTS,
@@ -60,29 +60,39 @@ impl Dealer {
 
     /// `tile_order` is the caller's own list of all tiles of variants, which this keeps shuffling.
     #[inline(always)]
-    pub fn deal<'a>(&'a self, rng: &mut Stream, tile_order: &mut [u32], hands: &mut Vec<Hand<'a>>) {
-        hands.clear();
-        // Earlier hands win ties, so the shadows must go first as often as the variants do.
+    pub fn draw<'a>(
+        &'a self,
+        rng: &mut Stream,
+        tile_order: &mut [u32],
+        drawn: &mut Vec<Candidates<'a>>,
+    ) {
+        drawn.clear();
+        // Earlier candidates win ties, so the shadows must go first as often as the variants do.
         let mut is_shadow = self.shares.len() > 1 && rng.next_u64() >> 63 == 1;
         for shares in &self.shares {
             for (part, &share) in shares.iter().enumerate() {
                 let bits = &mut rng.next_u64();
                 tile_order.swap(part, part + below(bits, self.tiles - part));
-                let start = 2 * self.width * below(bits, DECKS) + below(bits, self.width);
-                let mut dealt = 0;
-                while dealt < share {
+                let start = 2 * self.width * below(bits, SHUFFLES) + below(bits, self.width);
+                let mut taken = 0;
+                while taken < share {
                     let slots =
-                        self.decks[start + dealt..].first_chunk().expect("decks are padded");
-                    let size = (share - dealt).min(LANES);
-                    hands.push(Hand { tile: tile_order[part] as usize, slots, size, is_shadow });
-                    dealt += size;
+                        self.orders[start + taken..].first_chunk().expect("orders are padded");
+                    let size = (share - taken).min(LANES);
+                    drawn.push(Candidates {
+                        tile: tile_order[part] as usize,
+                        slots,
+                        size,
+                        is_shadow,
+                    });
+                    taken += size;
                 }
             }
             is_shadow = !is_shadow;
         }
         // Each covariate term offers one of its cuts, and so competes as one variant does.
         for index in 0..self.terms.div_ceil(SLOTS / CUTS) {
-            hands.push(Hand {
+            drawn.push(Candidates {
                 tile: self.tiles + index,
                 slots: &self.cuts[below(&mut rng.next_u64(), CUTS)],
                 size: (self.terms - index * SLOTS / CUTS).min(SLOTS / CUTS),

@@ -1,19 +1,20 @@
-//! Permutation importance: how far a tree's out-of-bag accuracy falls when a feature is permuted.
+//! Permutation importance: how far a tree's out-of-bag error rises when a feature is permuted.
 
 use rand::Rng;
 use rand::seq::SliceRandom;
 
 use super::bootstrap::{Entry, below};
+use super::target::Target;
 use super::tiles::Tiles;
 use super::tree::Tree;
 use crate::base::random::Stream;
 
-/// The falls, by position. Only the features on a sample's own path can change its vote.
-pub fn accuracy_falls(
+/// The rises, by position. Only the features on a sample's own path can change its leaf.
+pub fn error_rises(
     tree: &Tree,
     tiles: &Tiles,
     left_out: &[Entry],
-    is_case: &[bool],
+    (target, levels): (Target, &[u8]),
     rng: &mut Stream,
 ) -> Vec<(u32, f64)> {
     // Each feature's permutation is its own rotation of one shuffled order.
@@ -23,7 +24,7 @@ pub fn accuracy_falls(
     let rotation =
         |position: u32| below(&mut (u64::from(position) + 1).wrapping_mul(salt), left_out.len());
     let nodes = &tree.nodes;
-    let (mut halves_lost, mut path) = (vec![0i32; nodes.len()], Vec::new());
+    let (mut rises, mut path) = (vec![0.0; nodes.len()], Vec::new());
     for (place, &sample) in left_out.iter().enumerate() {
         path.clear();
         let mut at = 0;
@@ -32,6 +33,8 @@ pub fn accuracy_falls(
             path.push((at, count));
             at = nodes[at].child(count);
         }
+        let level = levels[sample as usize];
+        let own_loss = target.loss(nodes[at].value, level);
         for (step, &(fork, own)) in path.iter().enumerate() {
             let position = nodes[fork].value;
             let donated =
@@ -47,10 +50,9 @@ pub fn accuracy_falls(
                     if node.value == position { donated } else { tiles.count(node.value, sample) };
                 node = nodes[node.child(count)];
             }
-            let fall = nodes[at].value as i32 - node.value as i32;
-            halves_lost[fork] += if is_case[sample as usize] { fall } else { -fall };
+            rises[fork] += target.loss(node.value, level) - own_loss;
         }
     }
-    let losses = nodes.iter().zip(halves_lost).filter(|&(_, lost)| lost != 0);
-    losses.map(|(node, lost)| (node.value, f64::from(lost) / (2 * left_out.len()) as f64)).collect()
+    let rises = nodes.iter().zip(rises).filter(|&(_, rise)| rise != 0.0);
+    rises.map(|(node, rise)| (node.value, rise / left_out.len() as f64)).collect()
 }

@@ -1,10 +1,11 @@
 //! The sample-major working copy: for each tile of 256 features, one cache line for each sample.
 
 use bytemuck::{Pod, Zeroable};
-use fearless_simd::{mask8x64, prelude::*, u8x64};
+use fearless_simd::prelude::*;
 use rayon::prelude::*;
 
 use crate::base::memory::Pages;
+use crate::base::transpose::transpose;
 use crate::genotypes::{Line, Planes, View};
 use crate::{Job, Result, require, vectorized};
 
@@ -17,17 +18,17 @@ pub const CUTS: usize = 8;
 /// What trees split on: the variants, then `CUTS` columns of levels for each covariate term.
 pub struct Features<'a> {
     pub variants: &'a View,
-    /// The count that stands in for each variant's missing calls.
-    pub fills: &'a [u8],
+    /// Each variant's shares of one copy and of two copies, among the called in training.
+    pub shares: &'a [[f32; 2]],
     pub covariates: &'a View,
 }
 
 impl<'a> Features<'a> {
-    pub fn new(variants: &'a View, fills: &'a [u8], covariates: &'a View) -> Result<Self> {
-        require!(fills.len() == variants.variants(), "each variant needs a fill");
+    pub fn new(variants: &'a View, shares: &'a [[f32; 2]], covariates: &'a View) -> Result<Self> {
+        require!(shares.len() == variants.variants(), "each variant needs genotype frequencies");
         require!(covariates.samples() == variants.samples(), "each sample needs covariates");
         require!(covariates.variants().is_multiple_of(CUTS), "each term needs {CUTS} cuts");
-        Ok(Self { variants, fills, covariates })
+        Ok(Self { variants, shares, covariates })
     }
 
     pub fn samples(&self) -> usize {
@@ -36,6 +37,19 @@ impl<'a> Features<'a> {
 
     pub fn count(&self) -> usize {
         self.variants.variants() + self.covariates.variants()
+    }
+
+    /// A count to stand in for a missing call: one draw from the training frequencies for each key.
+    /// Saved forests are scored through this hash, so it must never change.
+    #[inline(always)]
+    pub fn draw(&self, feature: u32, key: u64) -> u8 {
+        let [one, two] = self.shares.get(feature as usize).copied().unwrap_or_default();
+        let mut bits = key.rotate_right(32) ^ u64::from(feature);
+        for factor in [0x9e37_79b9_7f4a_7c15, 0xbf58_476d_1ce4_e5b9, 0x94d0_49bb_1331_11eb] {
+            bits = (bits ^ bits >> 29).wrapping_add(1).wrapping_mul(factor);
+        }
+        let uniform = (bits >> 40) as f32 / (1 << 24) as f32;
+        u8::from(uniform < two) + u8::from(uniform < one + two)
     }
 
     fn tiles(&self) -> usize {
@@ -85,8 +99,11 @@ impl Tiles {
         })
     }
 
-    /// Deals the variants round the tiles in this order. Covariates follow, in their own order.
-    pub fn fill(&mut self, features: &Features, order: &[u32], job: &Job) -> Result<()> {
+    /// Spreads the variants over the tiles in this order. Covariates follow, in their own order.
+    ///
+    /// Each missing call is drawn by itself, from `key`: one stand-in for them all would let trees
+    /// learn who lacks calls.
+    pub fn fill(&mut self, features: &Features, order: &[u32], key: u64, job: &Job) -> Result<()> {
         let variant_tiles = self.variant_tiles;
         for (place, &variant) in order.iter().enumerate() {
             self.features[place % variant_tiles * SLOTS + place / variant_tiles] = variant;
@@ -97,20 +114,14 @@ impl Tiles {
         }
         let tiles =
             self.rows.par_chunks_mut(self.samples.max(1)).zip(self.features.par_chunks(SLOTS));
-        tiles.enumerate().try_for_each_init(Planes::default, |planes, (tile, (rows, members))| {
+        tiles.enumerate().try_for_each_init(Room::default, |room, (tile, (rows, members))| {
             let members = &members[..members.partition_point(|&feature| feature != Self::EMPTY)];
             let (view, first) = match tile < variant_tiles {
                 true => (features.variants, 0),
                 false => (features.covariates, order.len()),
             };
-            view.decode(members.iter().map(|&feature| feature as usize - first), planes)?;
-            vectorized!(simd => {
-                for (slot, &feature) in members.iter().enumerate() {
-                    let fill = features.fills.get(feature as usize).copied().unwrap_or(0);
-                    to_binary_counts(simd, planes.variant_mut(slot), fill);
-                }
-                transpose(simd, planes, rows);
-            });
+            view.decode(members.iter().map(|&feature| feature as usize - first), &mut room.planes)?;
+            vectorized!(simd => room.turn(simd, (features, members), key, rows));
             job.check()
         })
     }
@@ -131,6 +142,7 @@ impl Tiles {
     }
 
     /// The position of each feature.
+    #[cfg(test)]
     pub fn positions(&self) -> Vec<u32> {
         let mut positions = vec![0; self.features.len()];
         for (&feature, position) in self.features.iter().zip(0..) {
@@ -142,56 +154,57 @@ impl Tiles {
     }
 }
 
-/// Rewrites the two planes as the low and the high bit of the count, with missing calls filled.
-#[inline(always)]
-fn to_binary_counts<S: Simd>(simd: S, (low, high): (&mut [Line], &mut [Line]), fill: u8) {
-    let [is_one, is_two] = [1, 2].map(|count| if fill == count { u64::MAX } else { 0 });
-    for (low, high) in low.iter_mut().zip(high) {
-        let (any, two) = (low.load(simd), high.load(simd));
-        low.0 = ((any & !two) | (two & !any & is_one)).to_array();
-        high.0 = (two & (any | is_two)).to_array();
+/// Room that one thread reuses from tile to tile.
+struct Room {
+    planes: Planes,
+    square: Box<[Line; Line::BITS]>,
+}
+
+impl Default for Room {
+    fn default() -> Self {
+        Self { planes: Planes::default(), square: bytemuck::zeroed_box() }
     }
 }
 
-/// Takes 64 samples at a time: spreads each four slots over a byte a sample, then transposes.
-#[inline(always)]
-fn transpose<S: Simd>(simd: S, planes: &Planes, rows: &mut [Row]) {
-    let zero = u8x64::splat(simd, 0);
-    let (mut square, mut turned) = ([zero; 64], [zero; 64]);
-    for (word, rows) in rows.chunks_mut(64).enumerate() {
-        for (byte, column) in square.iter_mut().enumerate() {
-            let mut bytes = zero;
-            for pair in 0..4 {
-                if 4 * byte + pair < planes.variants() {
-                    let (low, high) = planes.variant(4 * byte + pair).words();
-                    for (bits, value) in [(low[word], 1u8), (high[word], 2)] {
-                        let is_set = mask8x64::from_bitmask(simd, bits);
-                        bytes = is_set.select(bytes + (value << (2 * pair)), bytes);
-                    }
+impl Room {
+    /// Turns the decoded `members` into one row for each sample.
+    #[inline(always)]
+    fn turn<S: Simd>(
+        &mut self,
+        simd: S,
+        (features, members): (&Features, &[u32]),
+        key: u64,
+        rows: &mut [Row],
+    ) {
+        for (line, rows) in rows.chunks_mut(Line::BITS).enumerate() {
+            let (used, empty) = self.square.as_chunks_mut::<2>().0.split_at_mut(members.len());
+            empty.fill(Default::default());
+            for (slot, ([low, high], &feature)) in used.iter_mut().zip(members).enumerate() {
+                let calls = self.planes.variant(slot);
+                let (any, two) = (calls.any[line].load(simd), calls.two[line].load(simd));
+                (low.0, high.0) = ((any ^ two).to_array(), two.to_array());
+                if (two & !any).simd_ne(0).any_true() {
+                    let first = key.wrapping_add((line * Line::BITS) as u64);
+                    draw_missing(low, high, |bit| features.draw(feature, first.wrapping_add(bit)));
                 }
             }
-            *column = bytes;
-        }
-        shuffle_thrice(&square, &mut turned);
-        shuffle_thrice(&turned, &mut square);
-        for (row, bytes) in rows.iter_mut().zip(&square) {
-            row.0 = bytes.to_array();
+            transpose(simd, &mut self.square);
+            rows.copy_from_slice(bytemuck::cast_slice(&self.square[..rows.len()]));
         }
     }
 }
 
-/// Three perfect shuffles of a 64 x 64 square of bytes, in registers. Six make a transposition.
+/// Replaces each count of 3 in the low and the high bits of some counts.
 #[inline(always)]
-fn shuffle_thrice<S: Simd>(from: &[u8x64<S>; 64], to: &mut [u8x64<S>; 64]) {
-    for (first, to) in to.as_chunks_mut::<8>().0.iter_mut().enumerate() {
-        let mut eight: [_; 8] = std::array::from_fn(|index| from[first + 8 * index]);
-        for _ in 0..3 {
-            let before = eight;
-            for index in 0..4 {
-                (eight[2 * index], eight[2 * index + 1]) =
-                    before[index].interleave(before[index + 4]);
-            }
+fn draw_missing(low: &mut Line, high: &mut Line, draw: impl Fn(u64) -> u8) {
+    for (word, (low, high)) in low.0.iter_mut().zip(&mut high.0).enumerate() {
+        let mut gaps = *low & *high;
+        while gaps != 0 {
+            let bit = gaps.trailing_zeros();
+            let cleared = u64::from(!draw(64 * word as u64 + u64::from(bit)));
+            *low ^= (cleared & 1) << bit;
+            *high ^= (cleared >> 1 & 1) << bit;
+            gaps &= gaps - 1;
         }
-        *to = eight;
     }
 }

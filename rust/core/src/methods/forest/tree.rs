@@ -4,14 +4,13 @@ use bytemuck::{Pod, Zeroable};
 
 use super::bootstrap::Entry;
 use super::lists::Lists;
-use super::split::ClassCounts;
 use super::tiles::{SLOTS, Tiles};
 use crate::{Result, require, vectorized};
 
 #[derive(Clone, Copy, PartialEq, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub struct Node {
-    /// A branch's feature, or a leaf's vote for "case" in halves: 0, 1 for a tie, or 2.
+    /// A branch's feature, or a leaf's value, from 0 to `Target::highest_leaf`.
     pub value: u32,
     /// 0 in a leaf. Otherwise 4 times the left child, which the right one follows, plus the bits
     /// that send a count to the right.
@@ -20,9 +19,8 @@ pub struct Node {
 
 impl Node {
     #[inline(always)]
-    pub(super) fn leaf(counts: ClassCounts) -> Self {
-        let ClassCounts { all, cases } = counts;
-        Self { value: u32::from(2 * cases >= all) + u32::from(2 * cases > all), link: 0 }
+    pub(super) fn leaf(value: u32) -> Self {
+        Self { value, link: 0 }
     }
 
     #[inline(always)]
@@ -36,8 +34,13 @@ impl Node {
     }
 
     #[inline(always)]
+    pub fn goes_right(self, count: u8) -> bool {
+        self.link & u32::from(count) != 0
+    }
+
+    #[inline(always)]
     pub fn child(self, count: u8) -> usize {
-        (self.link / 4) as usize + usize::from(self.link & u32::from(count) != 0)
+        (self.link / 4) as usize + usize::from(self.goes_right(count))
     }
 }
 
@@ -48,9 +51,9 @@ pub struct Tree {
 
 impl Tree {
     /// Checks a loaded tree, so that every walk ends in a leaf.
-    pub fn checked(nodes: Vec<Node>, features: usize) -> Result<Self> {
+    pub fn checked(nodes: Vec<Node>, features: usize, highest_leaf: u32) -> Result<Self> {
         let is_sound = |(index, node): (usize, &Node)| match node.is_leaf() {
-            true => node.value <= 2,
+            true => node.value <= highest_leaf,
             false => {
                 (node.value as usize) < features
                     && node.child(0) > index
@@ -66,25 +69,25 @@ impl Tree {
 
     pub fn rename(&mut self, new_name: impl Fn(u32) -> u32) {
         for node in &mut self.nodes {
-            // Leaves look up feature 0 and keep their vote, as half of all nodes are leaves.
+            // Leaves look up feature 0 and keep their value, as half of all nodes are leaves.
             let renamed = new_name(node.value * u32::from(!node.is_leaf()));
             node.value = std::hint::select_unpredictable(node.is_leaf(), node.value, renamed);
         }
     }
 
-    /// Calls `cast(sample, half-votes)` for each sample. The tree must be named in positions.
-    pub(super) fn vote(
+    /// Calls `visit(sample, leaf)` for each sample. The tree must be named in positions.
+    pub(super) fn walk(
         &self,
         tiles: &Tiles,
         samples: &[Entry],
         lists: &mut Lists,
-        mut cast: impl FnMut(usize, u32),
+        mut visit: impl FnMut(usize, u32),
     ) {
         let (rows, mut pending) = (tiles.rows(), vec![(self.nodes[0], lists.start(samples))]);
         vectorized!(simd => while let Some((node, list)) = pending.pop() {
             if node.is_leaf() {
                 for entry in lists.entries(list) {
-                    cast(entry.sample as usize, node.value);
+                    visit(entry.sample as usize, node.value);
                 }
                 continue;
             }

@@ -1,0 +1,54 @@
+"""Which sets of variants lie so close together that one untyped variant can explain them.
+
+Two tags of one additive variant predict it better together than their effects add up to, which
+any test takes for an interaction.
+"""
+
+from itertools import combinations
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from genoprofile.data import Cohort, Genotypes
+from genoprofile.stats.arrays import Flags
+
+WINDOW = 1_000_000
+# People times r², a chi-square of one degree of freedom: p is about 1e-6.
+LINKED = 24
+BLOCK_CALLS = 4_000_000
+
+
+def are_local(cohort: Cohort, sets: NDArray[np.integer], threads: int | None) -> Flags:
+    """For each row of `sets`, whether two of its variants lie within the window.
+
+    Where a position is unknown, any clear LD stands in for nearness.
+    """
+    members, places = np.unique(sets, return_inverse=True)
+    sites = cohort.variants[members, ["chrom", "pos"]].select(
+        pl.col("chrom").replace("0", None).rank("dense").fill_null(0), pl.col("pos").fill_null(0)
+    )
+    chroms, positions = (column.to_numpy().astype(np.int64)[places] for column in sites)
+    is_local = np.zeros(len(sets), dtype=bool)
+    for pair in map(list, combinations(range(sets.shape[1]), 2)):
+        chrom, position = chroms[:, pair], positions[:, pair]
+        is_apart = (chrom > 0).all(axis=1) & (chrom[:, 0] != chrom[:, 1])
+        is_placed = ((chrom > 0) & (position > 0)).all(axis=1)
+        is_local |= is_placed & ~is_apart & (np.ptp(position, axis=1) <= WINDOW)
+        unplaced = np.flatnonzero(~(is_placed | is_apart | is_local))
+        step = max(BLOCK_CALLS // cohort.shape[0], 1)
+        for rows in np.split(unplaced, range(step, len(unplaced), step)):
+            is_local[rows] = _are_linked(cohort.genotypes, sets[rows][:, pair], threads)
+    return is_local
+
+
+def _are_linked(genotypes: Genotypes, pairs: NDArray[np.integer], threads: int | None) -> Flags:
+    first, second = (genotypes.take_variants(rows).to_numpy(threads).T for rows in pairs.T)
+    is_called = (first >= 0) & (second >= 0)
+    first, second = first * is_called, second * is_called
+    people, x, y, xx, yy, xy = (
+        values.sum(axis=1, dtype=np.int32).astype(float)
+        for values in (is_called, first, second, first * first, second * second, first * second)
+    )
+    spreads = (people * xx - x * x) * (people * yy - y * y)
+    return np.asarray(people * (people * xy - x * y) ** 2 > LINKED * spreads)
