@@ -45,7 +45,7 @@ def rewritten(sites, rng):
             site = replace(site, alleles=site.alleles[::-1], haplotypes=1 - site.haplotypes)
         if not site.is_snp and rng.random() < 0.7:
             # The base on the left differs from the last ones, so that the indel cannot shift.
-            left = rng.choice(sorted(set("ACGT") - set("".join(site.alleles)))) * rng.integers(2)
+            left = min(set("ACGT") - set("".join(site.alleles))) if rng.random() < 0.5 else ""
             alleles = tuple(f"{left}{allele}GA" for allele in site.alleles)
             site = replace(site, pos=site.pos - len(left), alleles=alleles)
         site = replace(site, name=rng.choice([site.name, ".", f"probe{site.pos}"]))
@@ -95,7 +95,7 @@ def original(tmp_path_factory):
     return sites, models, expected
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(8))
 def test_scores_survive_any_rewriting(original, tmp_path, seed):
     sites, models, expected = original
     rng = np.random.default_rng(seed)

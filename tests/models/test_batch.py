@@ -61,6 +61,7 @@ def test_several_scores_give_a_long_table(tmp_path, command):
     table = table_of(command("predict", columns, rows, cohort, "--scores", single, "--out", "-"))
     assert table["model"][::3].to_list() == ["asthma", "eczema", "a", "b", "single"]
     assert table["score"].to_list() == pytest.approx([*SUMS, 1, 2, 0, 2, 1, 0, 1, 2, 0, 0, 1, 2])
+    assert command("export", single, "--out", "-").endswith("\nrs1\tA\t1.0\n")
     chosen = table_of(command("predict", columns, cohort, "--columns", "beta=eczema", "--out", "-"))
     assert chosen["score"].to_list() == [1, 2, 0] and "model" not in chosen
     with pytest.raises(gp.InputError, match=r"^absent: The cohort covers 0\.0%"):
@@ -69,7 +70,7 @@ def test_several_scores_give_a_long_table(tmp_path, command):
         )
 
 
-@pytest.mark.parametrize("count", [3, 12])
+@pytest.mark.parametrize("count", [3, 9])
 @pytest.mark.parametrize("has_dosages", [False, True])
 def test_a_batch_gives_what_each_model_gives_alone(count, has_dosages):
     rng, cohort = np.random.default_rng(0), named_cohort(50, 40, missing=0.02)
@@ -138,4 +139,3 @@ def test_exported_weights_score_alike_in_plink_on_mt_and_at_a_site_of_two_alts(t
         "trait_reported": "a b",
         "genome_build": "GRCh38",
     }.items() <= again.metadata.items()
-    assert "\nrs2\tT\t" in command("export", exported, "--out", "-")

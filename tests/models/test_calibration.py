@@ -9,7 +9,7 @@ import pytest
 import genoprofile as gp
 from cohorts import KINDS, blurred, trait_cohort, with_trait
 from genoprofile.data.preparation import Preparation
-from genoprofile.methods.base import Method
+from genoprofile.methods.base import Method, Training
 from genoprofile.methods.envelope import linear_fitted
 
 
@@ -83,7 +83,8 @@ def test_sex_that_the_recipe_added_need_not_be_given():
         covariates=("sex",),
         preparation=Preparation(added_covariates=("sex",)),
     )
-    model = fitted(sexed)
+    training = Training.of(sexed)
+    model = training.model(Regression(), training.run(Regression()))
     assert model.covariates == [] and "Adjusted for sex" in repr(model)
     held = model.predict(sexed, genetic_only=True)["score"]
     assert model.predict(cohort)["score"].equals(held)

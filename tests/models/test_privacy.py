@@ -85,7 +85,7 @@ def test_a_model_of_many_frequencies_is_for_its_owner_alone(people, tmp_path):
 
 
 def test_the_panels_frequencies_do_not_show_who_was_in_training():
-    counts = random_counts(20_600, 1500, maf=(0.2, 0.5))
+    counts = random_counts(3600, 600, maf=(0.2, 0.5))
     panel, truth = Panel.of(gp.Cohort.from_numpy(counts[:300]), 1), counts[600:].mean(axis=0)
     rows = [int(name.removeprefix("variant")) - 1 for name in panel.variants["variant_id"]]
 

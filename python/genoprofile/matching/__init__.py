@@ -8,7 +8,7 @@ from genoprofile.data.genotypes import ABSENT
 from genoprofile.errors import InputError
 from genoprofile.matching import sites
 from genoprofile.matching.pairing import paired
-from genoprofile.matching.result import MIN_COVERAGE, Match, Status, shares_of
+from genoprofile.matching.result import MIN_COVERAGE, Match, Status
 from genoprofile.stats.arrays import Flags, Floats
 
 __all__ = ["MIN_COVERAGE", "Match", "match", "matched", "require_any_cohort"]
@@ -60,12 +60,11 @@ def matched(
         genotypes = cohort.genotypes.take_variants(index, swapped)
     else:
         genotypes = sites.own_counts(cohort, index, swapped, own_counts, threads)
-    status, shares, causes = pairing.status, shares_of(weights, count), tuple(pairing.causes)
-    found = Match(
-        index, swapped, genotypes, status[:count], shares, wanted, cohort.variants, causes
-    )
+    status, present, causes = pairing.status, cohort.variants, tuple(pairing.causes)
+    found = Match(index, swapped, genotypes, status[:count], weights, wanted, present, causes)
     if guides is None:
         return found, None
-    index, swapped, shares = rows[count:], swaps[count:], shares_of(None, len(guides))
-    genotypes = cohort.genotypes.take_variants(index, swapped)
-    return found, Match(index, swapped, genotypes, status[count:], shares, guides, cohort.variants)
+    genotypes = cohort.genotypes.take_variants(rows[count:], swaps[count:])
+    return found, Match(
+        rows[count:], swaps[count:], genotypes, status[count:], None, guides, present
+    )

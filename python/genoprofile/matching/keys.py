@@ -30,7 +30,10 @@ def is_indel(effect: pl.Expr, other: pl.Expr) -> pl.Expr:
 def keys(variants: pl.DataFrame, autosomes: int) -> pl.DataFrame:
     """`row`, `variant_id`, the place and the alleles, each in one spelling."""
     ids, chrom, pos = variants["variant_id"], variants["chrom"], variants["pos"].cast(pl.Int64)
-    if (is_unplaced := ~(pos > 0).fill_null(False)).any():
+    is_unplaced = ~(pos > 0).fill_null(False)
+    if is_unplaced.any() and not ids.str.contains(r"[:_\-]\d").any():
+        pos = pos.set(is_unplaced, None)
+    elif is_unplaced.any():
         place = ids.set(~is_unplaced, None).str.extract_groups(PLACE).struct.unnest()
         pos = place["2"].cast(pl.Int64, strict=False).zip_with(is_unplaced, pos)
         chrom = place["1"].fill_null(chrom.cast(pl.String))
@@ -40,11 +43,17 @@ def keys(variants: pl.DataFrame, autosomes: int) -> pl.DataFrame:
     return _trimmed(pl.DataFrame(columns).with_row_index("row"))
 
 
+def may_be_padded(table: pl.DataFrame) -> bool:
+    """Whether any variant has two alleles of more than one base."""
+    first, second = (table[name].str.len_bytes().to_numpy() > 1 for name in ALLELES)
+    return bool((first & second).any())
+
+
 def _trimmed(table: pl.DataFrame) -> pl.DataFrame:
     """Without the bases that both alleles share, first at the end and then at the start."""
-    is_long = (table[ALLELES[0]].str.len_bytes() > 1) & (table[ALLELES[1]].str.len_bytes() > 1)
-    if not is_long.any():
+    if not may_be_padded(table):
         return table
+    is_long = (EFFECT.str.len_bytes() > 1) & (OTHER.str.len_bytes() > 1)
     long = table.filter(is_long, ~(EFFECT + OTHER).str.contains("[^ACGTN]"))
     trimmed = []
     for row, pos, effect, other in long.select("row", "pos", *ALLELES).iter_rows():

@@ -51,9 +51,10 @@ def paired(
 
 def _identical(tables: list[pl.DataFrame], present: pl.DataFrame) -> Pairing | None:
     """The fast path of folds: every variant stands in the cohort exactly as it is wanted."""
-    wanted, ids = pl.concat(t.select(VARIANT_COLUMNS) for t in tables), present["variant_id"]
-    if present.is_empty() or "end" in present:
+    lacks = (tables[0][n].has_nulls() and not present[n].has_nulls() for n in VARIANT_COLUMNS)
+    if present.is_empty() or "end" in present or any(lacks):
         return None
+    wanted, ids = pl.concat(table[VARIANT_COLUMNS] for table in tables), present["variant_id"]
     if wanted["variant_id"].equals(ids):
         index = np.arange(len(ids))
     else:
@@ -62,7 +63,7 @@ def _identical(tables: list[pl.DataFrame], present: pl.DataFrame) -> Pairing | N
         if rows.has_nulls() or len(rows) != len(wanted):
             return None
         index = rows.cast(pl.Int64).to_numpy()
-    if not present.select(VARIANT_COLUMNS)[index].equals(wanted):
+    if not present[index, VARIANT_COLUMNS].equals(wanted):
         return None
     # A/T variants look unchanged after a flip and a swap, so some other variant must vouch.
     is_unsure = keys.is_palindromic(keys.EFFECT, keys.OTHER).all()

@@ -48,12 +48,19 @@ class Match(Summarized):
     swapped: Flags
     genotypes: Genotypes  # the wanted variants, in order, counting the wanted effect allele
     status: NDArray[np.uint8]
-    shares: Floats  # of the weight
+    weights: Floats | None
     wanted: pl.DataFrame
     present: pl.DataFrame  # the cohort's variants
     causes: tuple[str, ...] = ()
 
-    @property
+    @cached_property
+    def shares(self) -> Floats:
+        """Each variant's share of the weight."""
+        is_even = self.weights is None or not self.weights.any()
+        sizes = np.ones(len(self.index)) if is_even else np.abs(np.asarray(self.weights))
+        return np.asarray(sizes / sizes.sum())
+
+    @cached_property
     def coverage(self) -> float:
         """The share of the weight that was found."""
         is_found = self.index != ABSENT
@@ -98,7 +105,8 @@ class Match(Summarized):
 
     def refuse_under(self, min_coverage: float) -> None:
         """Variants with no calls do not count against it: they depend on who else is scored."""
-        if self.coverage + self.shares[self.status == Status.NO_CALLS].sum() < min_coverage - 1e-12:
+        shortfall = min_coverage - self.coverage - 1e-12
+        if shortfall > 0 and shortfall > self.shares[self.status == Status.NO_CALLS].sum():
             raise InputError(
                 f"{self._report()} The least coverage allowed is {min_coverage:g}: lower "
                 "min_coverage= (--min-coverage) to score all the same."
@@ -125,8 +133,3 @@ class Match(Summarized):
 
     def _preview(self) -> pl.DataFrame:
         return self.summary
-
-
-def shares_of(weights: Floats | None, count: int) -> Floats:
-    sizes = np.ones(count) if weights is None or not weights.any() else np.abs(weights)
-    return np.asarray(sizes / sizes.sum())

@@ -22,12 +22,16 @@ def neighbours(cohort: Cohort, index: NDArray[np.integer]) -> pl.DataFrame:
     """For each `place` in `index`, the keys of its row and, ending in `_beside`, of each other row
     at that site."""
     variants = cohort.variants
-    is_padded = variants.select((EFFECT.str.len_bytes() > 1) & (OTHER.str.len_bytes() > 1))
     rows = np.arange(len(variants))
-    if not is_padded.to_series().any():
-        is_near = variants["pos"].is_in(variants["pos"].gather(index[index != ABSENT]).implode())
-        rows = is_near.arg_true().to_numpy()
-        rows = rows[variants[rows, SITE].is_duplicated().to_numpy()]
+    if not keys.may_be_padded(variants):
+        # Few rows share their position with another, even on other chromosomes.
+        positions = variants["pos"].to_numpy()
+        ordered = np.sort(positions)
+        shared = np.intersect1d(
+            ordered[1:][np.diff(ordered) == 0], positions[index[index != ABSENT]]
+        )
+        rows = np.flatnonzero(np.isin(positions, shared))
+        rows = rows[variants[rows, SITE].is_duplicated().to_numpy()] if len(rows) else rows
     if not len(rows):
         return pl.DataFrame(schema={"place": pl.UInt32})
     table = keys.keys(variants[rows], cohort.autosomes).with_columns(row=rows.astype(np.int64))

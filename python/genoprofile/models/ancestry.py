@@ -6,13 +6,11 @@ import polars as pl
 
 from genoprofile.data import Cohort
 from genoprofile.errors import InputError
-from genoprofile.structure.projection import Projection
+from genoprofile.structure.projection import Projection, covariate_names as numbered_names
 
 
 def covariate_names(projection: Projection | None) -> list[str]:
-    """Not `pc1`, ...: users' own tables have such columns, from another analysis."""
-    count = len(projection.names) if projection else 0
-    return [f"ancestry component {number}" for number in range(1, count + 1)]
+    return numbered_names(len(projection.names) if projection else 0)
 
 
 def with_components(cohort: Cohort, projection: Projection, scores: pl.DataFrame) -> Cohort:

@@ -66,8 +66,7 @@ def read_archive(file: IO[bytes]) -> Record:
             expect(room >= 0, TOO_LARGE)
             frame = pl.read_parquet(parquet)
             # One long text may stand in every row, and takes room once it is worked on.
-            texts = frame.select(pl.col(pl.String).str.len_bytes().cast(pl.Int64).sum())
-            room -= sum(map(sum, texts.rows()))
+            room -= frame.estimated_size()
             expect(room >= 0, TOO_LARGE)
             return frame
 

@@ -18,7 +18,7 @@ from genoprofile.io.tables.weights import Effect, WeightTable
 from genoprofile.io.tables.weights_layouts import DOSAGE_WEIGHTS
 from genoprofile.matching.liftover import ANY_SPECIES
 from genoprofile.matching.strand import FEWEST_CALLS
-from genoprofile.models.linear import LinearScorer, additive, expected_amounts
+from genoprofile.models.linear import LinearScorer, expected_amounts
 from genoprofile.models.model import Model
 from genoprofile.models.scorer import LARGEST
 from genoprofile.runtime.display import counted
@@ -81,13 +81,11 @@ def read_scores(source: Any, columns: Mapping[str, str] | None = None) -> list[M
     models = []
     for name, part in parts:
         rows, effects = _Rows.of(part), _effects(part)
-        for effect in effects:
-            own = name if len(effects) == 1 else effect.column
-            models.append(
-                rows.model(
-                    f"{name} {own}" if len(parts) > 1 < len(effects) else own, effect, inputs
-                )
-            )
+        # One large array gets large pages, and so is filled much faster than many small ones.
+        tables = np.empty((len(effects), len(part.table), 4))
+        for effect, amounts in zip(effects, tables, strict=True):
+            own = effect.column if len(parts) == 1 else f"{name} {effect.column}"
+            models.append(rows.model(own if len(effects) > 1 else name, effect, amounts, inputs))
     return models
 
 
@@ -158,13 +156,15 @@ class _Rows:
         unfilled = np.flatnonzero(variants["frequency"].is_null())
         return cls(file, variants, unfilled, _codings(file), per_dosage, _notes(file, variants))
 
-    def model(self, name: str, effect: Effect, inputs: tuple[Path, ...]) -> Model:
+    def model(self, name: str, effect: Effect, amounts: Floats, inputs: tuple[Path, ...]) -> Model:
+        """Fills `amounts` with the scorer's contributions."""
         effect, cautions = _on_log_scale(self.file, effect)
         notes, weights = [self.file.account_of(effect), *cautions], effect.values.to_numpy()
-        amounts = np.zeros((len(weights), 4))
-        amounts[:, :3] = (
-            additive(weights) if self.codings is None else weights[:, None] * self.codings
+        codings = np.broadcast_to(
+            CODINGS["additive"] if self.codings is None else self.codings, (len(weights), 3)
         )
+        for copies in range(3):
+            np.multiply(weights, codings[:, copies], out=amounts[:, copies])
         if self.per_dosage is not None:
             has_each = ~np.isnan(self.per_dosage).any(axis=1)
             amounts[has_each, :3] = self.per_dosage[has_each]

@@ -20,6 +20,8 @@ from genoprofile.runtime.forks import refuse_fork
 from genoprofile.stats.arrays import Flags, Floats
 from genoprofile.structure.projection import Projection
 
+NO_COVARIATES = CovariateCoding.none()
+
 
 @dataclass(frozen=True)
 class Chart:
@@ -39,7 +41,7 @@ class ModelContents:
     method: str
     variants: pl.DataFrame  # best first, with `importance` or `weight`, and `frequency`
     scorer: Scorer
-    coding: CovariateCoding = field(default_factory=CovariateCoding.none)
+    coding: CovariateCoding = NO_COVARIATES
     options: Mapping[str, Any] = field(default_factory=dict)
     details: Mapping[str, Any] = field(default_factory=dict)  # tables and JSON values
     charts: tuple[Chart, ...] = ()
@@ -80,6 +82,8 @@ class ModelContents:
     @property
     def covariates(self) -> list[str]:
         """The columns that a cohort must bring to be scored."""
+        if self.coding.terms.is_empty():
+            return []
         own, needed = ancestry.covariate_names(self.projection), self.coding.used.remove("optional")
         return [name for name in dict.fromkeys(needed["covariate"]) if name not in own]
 

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from genoprofile import _core
+from genoprofile.data.ploidy import HAPLOID
 from genoprofile.errors import InputError, examples, warn
 from genoprofile.io.tables.weights_layouts import DOSAGE_WEIGHTS
 from genoprofile.models.contents import ModelContents
@@ -39,7 +40,7 @@ def scoring_file(model: ModelContents, name: str, build: str | None) -> bytes:
     _check(variants)
     amounts = model.scorer.contributions[:, :3].copy()
     if not model.is_haploid_once:  # it was fitted to haploid calls as two copies
-        is_haploid = variants["chrom"].is_in(["Y", "MT"]).fill_null(False).to_numpy()
+        is_haploid = variants["chrom"].is_in(HAPLOID).fill_null(False).to_numpy()
         none, one = amounts[is_haploid, :1], amounts[is_haploid, 2:]
         amounts[is_haploid] = none + (one - none) * np.arange(3)
     steps = np.diff(amounts, axis=1)
@@ -51,10 +52,10 @@ def scoring_file(model: ModelContents, name: str, build: str | None) -> bytes:
             "genoprofile and the PGS Catalog's format take those, but PLINK 2 cannot apply them."
         )
     is_shared = variants["variant_id"] != model.variants["variant_id"]
-    if is_shared.any():
+    if len(shared := variants["variant_id"].filter(is_shared).unique().sort()):
         warn(
-            f"IDs such as {examples(variants['variant_id'].filter(is_shared), 3)} named several "
-            "variants in training. PLINK 2 scores them alike from a VCF or .pgen that keeps each "
+            f"IDs such as {examples(shared, 3)} named several "
+            "variants. PLINK 2 scores them alike from a VCF or .pgen that keeps each "
             "site in one record, but stops at a repeated ID in a .bed."
         )
     # PLINK takes the first three columns by default, and an empty cell would shift those after it.

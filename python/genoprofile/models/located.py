@@ -1,5 +1,6 @@
 """Finds several models' variants in a cohort, once for all those that share them."""
 
+from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,11 +10,21 @@ import polars as pl
 
 from genoprofile.data import Cohort
 from genoprofile.data.columns import VARIANT_COLUMNS, chromosome_names
+from genoprofile.data.ploidy import HAPLOID, ONLY_IN, OTHER_SEX, of_sex
 from genoprofile.matching import Match, matched
-from genoprofile.matching.result import Status, shares_of
+from genoprofile.matching.result import Status
 from genoprofile.models.contents import ModelContents
 from genoprofile.models.linear import LinearScorer
-from genoprofile.stats.arrays import Floats, Rows
+from genoprofile.stats.arrays import Flags, Floats, Rows
+
+REMEMBERED = 4
+_MATCHED_BY = [*VARIANT_COLUMNS, "ref_allele", "usable"]
+_LEFT_TO_FREQUENCIES = [
+    Status.SETTLED_BY_FREQUENCY,
+    Status.ALLELES_NOT_NAMED,
+    Status.STRAND_UNKNOWN,
+    Status.COUNTED_ALLELE_UNKNOWN,
+]
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,12 +41,18 @@ class Layout:
         return self.match.in_cohort("chrom").fill_null(own)
 
     @cached_property
-    def on_y(self) -> Rows:
-        return np.flatnonzero((self._chromosomes == "Y").fill_null(False))
+    def in_one_sex(self) -> Rows:
+        """The variants on Y, or on a bird's W."""
+        return np.flatnonzero(self._chromosomes.is_in(list(ONLY_IN)).fill_null(False))
+
+    @cached_property
+    def is_other_sex(self) -> Flags:
+        """Who is known to lack that chromosome."""
+        return of_sex(self.cohort, OTHER_SEX[ONLY_IN[self._chromosomes[int(self.in_one_sex[0])]]])
 
     @cached_property
     def haploid(self) -> Rows:
-        return np.flatnonzero(self._chromosomes.is_in(["Y", "MT"]).fill_null(False))
+        return np.flatnonzero(self._chromosomes.is_in(HAPLOID).fill_null(False))
 
     @cached_property
     def with_missing_calls(self) -> Rows:
@@ -63,62 +80,41 @@ class Located:
 
 
 def locate(models: Sequence[ModelContents], cohort: Cohort, threads: int) -> Iterator[Located]:
-    earlier: list[tuple[pl.DataFrame, Located]] = []
+    earlier: deque[Located] = deque(maxlen=REMEMBERED)
     for model in models:
-        wanted, located = model.variants, None
-        named = [name for name in (*VARIANT_COLUMNS, "ref_allele", "usable") if name in wanted]
-        is_plain = len(models) > 1 and model.panel is None and model.as_fitted is None
-        for table, known in earlier[-4:] if is_plain else ():
-            if located := _reused(known, table, wanted[named], wanted):
-                shares = shares_of(model.influence, len(wanted))
-                located = replace(
-                    located, match=replace(located.match, shares=shares, wanted=wanted)
-                )
-                break
-        if located is None:
+        is_plain = model.panel is None and model.as_fitted is None
+        reuses = (_reused(known, model) for known in (earlier if is_plain else ()))
+        if (located := next(filter(None, reuses), None)) is None:
+            count = len(model.variants)
             found, guides = matched(
-                wanted,
+                model.variants,
                 cohort,
                 weights=model.influence,
                 guides=model.panel.variants if model.panel else None,
-                own_counts=np.ones(len(wanted), bool)
-                if model.as_fitted is None
-                else ~model.as_fitted,
+                own_counts=np.ones(count, bool) if model.as_fitted is None else ~model.as_fitted,
                 threads=threads,
             )
             located = Located(found, guides, Layout(found, cohort, threads))
-            # What frequencies settled may come out otherwise for a model with other frequencies.
-            is_sure = np.isin(found.status, _SETTLED_BY_ALLELES).all() or "frequency" not in wanted
-            if is_plain and (is_sure or not wanted["frequency"].count()):
-                earlier.append((wanted[named], located))
+            if is_plain:
+                earlier.appendleft(located)
         yield located
 
 
-_SETTLED_BY_ALLELES = [
-    Status.MATCHED,
-    Status.STRAND_FLIPPED,
-    Status.STRAND_FROM_OTHER_VARIANTS,
-    Status.ABSENT,
-    Status.OTHER_ALLELES,
-    Status.SEVERAL_CANDIDATES,
-    Status.CANNOT_BE_SCORED,
-]
-
-
-def _reused(
-    known: Located, table: pl.DataFrame, own: pl.DataFrame, wanted: pl.DataFrame
-) -> Located | None:
-    """The match of `table`, for the same variants in the same order or in another."""
-    found = known.match
-    if table.schema != own.schema or len(table) != len(own):
+def _reused(known: Located, model: ModelContents) -> Located | None:
+    """An earlier match, if it was of the same variants, in the same order or in another."""
+    found, own, table = known.match, model.variants, known.match.wanted
+    names = [name for name in _MATCHED_BY if name in own]
+    if len(table) != len(own) or names != [name for name in _MATCHED_BY if name in table]:
         return None
-    if wanted["frequency"].count() and not np.isin(found.status, _SETTLED_BY_ALLELES).all():
-        return None
-    if table.equals(own):
-        return known
+    has_frequencies = own["frequency"].count() or table["frequency"].count()
+    if has_frequencies and np.isin(found.status, _LEFT_TO_FREQUENCIES).any():
+        names.append("frequency")
+    found = replace(found, weights=model.influence, wanted=own)
+    if all(table[name].equals(own[name]) for name in names):
+        return replace(known, match=found)
     rows = np.empty(len(own), dtype=np.intp)
-    rows[own.hash_rows().arg_sort()] = table.hash_rows().arg_sort()
-    if not table[rows].equals(own):
+    rows[own[names].hash_rows().arg_sort()] = table[names].hash_rows().arg_sort()
+    if not table[rows, names].equals(own[names]):
         return None
     found = replace(
         found,
@@ -126,6 +122,5 @@ def _reused(
         swapped=found.swapped[rows],
         status=found.status[rows],
         genotypes=found.genotypes.take_variants(rows),
-        wanted=wanted,
     )
     return Located(found, None, replace(known.layout, match=found))

@@ -10,7 +10,6 @@ import polars as pl
 
 from genoprofile.data import Cohort
 from genoprofile.data.columns import ID_COLUMNS
-from genoprofile.data.ploidy import of_sex
 from genoprofile.errors import InputError, caught_warnings, examples, warn
 from genoprofile.matching import MIN_COVERAGE, Match, require_any_cohort
 from genoprofile.matching.unlisted import likely_causes, with_unlisted_sites
@@ -27,7 +26,8 @@ from genoprofile.runtime.files import PathLike
 from genoprofile.runtime.forks import refuse_fork
 from genoprofile.stats.arrays import Flags, Floats, Rows
 
-# From so many models on, it pays to find the variants with missing calls in a pass of their own.
+# From so many models on, it pays to find the variants with missing calls in a pass of their own,
+# unless that means decoding the file again.
 MANY_MODELS = 8
 
 
@@ -88,15 +88,17 @@ def predicted(
     for model, located, name in zip(models, locate(models, cohort, threads), labels, strict=True):
         with _named(name):
             found = located.match
-            found = replace(found, causes=(*found.causes, *likely_causes(found, cohort, threads)))
+            if causes := likely_causes(found, cohort, threads):
+                found = replace(found, causes=(*found.causes, *causes))
             found.refuse_under(options.min_coverage)
             has_covariates = not (options.genetic_only or model.coding.terms.is_empty())
             samples = with_covariates(model, cohort, options) if has_covariates else None
-        rows = located.layout.with_missing_calls if len(models) >= MANY_MODELS else None
+        is_surveyed = len(models) >= MANY_MODELS and not cohort.genotypes.is_streamed
+        rows = located.layout.with_missing_calls if is_surveyed else None
         located = replace(located, match=found)
         jobs.append(_Job(model, located, samples, _sums(model, located, rows)))
     wanted = [each for job in jobs for sums in job.sums.values() for each in sums]
-    results, predictions = iter(summed(wanted, threads)), []
+    results, predictions = iter(summed(wanted, threads) if wanted else ()), []
     for job, name in zip(jobs, labels, strict=True):
         totals = {kind: [next(results) for _ in sums] for kind, sums in job.sums.items()}
         with _named(name):
@@ -120,9 +122,11 @@ def _named(name: str) -> Iterator[None]:
 
 def _sums(model: ModelContents, located: Located, gaps: Rows | None) -> dict[str, list[Sum]]:
     """`gaps` are the only variants with missing calls, if that is known."""
-    found, on_y = located.match, located.layout.on_y
+    found, on_y = located.match, located.layout.in_one_sex
     genotypes, reference = found.genotypes, model.reference
-    sums = {"lost": [Sum.of_missing(genotypes, found.shares, gaps)]}
+    sums = {}
+    if gaps is None or len(gaps):
+        sums["lost"] = [Sum.of_missing(genotypes, found.shares, gaps)]
     if len(on_y):
         sums["lost on Y"] = [Sum.of_missing(genotypes, found.shares, on_y)]
     if isinstance(model.scorer, LinearScorer):
@@ -146,7 +150,7 @@ def _prediction(
         return totals[kind][0] if kind in totals else np.zeros(cohort.shape[0])
 
     # A woman lacks no call on Y, and a published score gives her no weight for it.
-    is_female = of_sex(cohort, "female") if "lost on Y" in totals else False
+    is_female = job.located.layout.is_other_sex if "lost on Y" in totals else False
     coverage = np.round(1 - total("lost") + is_female * total("lost on Y"), 12).clip(0, 1)
     has_gaps = total("lost") > 1 - found.coverage + 1e-12
     if has_gaps.all():
@@ -186,7 +190,7 @@ def _prediction(
         flags["ancestry unknown"] = np.isnan(placed.z_scores)
     more = None if job.samples is None else model.coding.flags(job.samples)
     series = [
-        *cohort.samples[ID_COLUMNS],
+        *(cohort.samples[name] for name in ID_COLUMNS),
         *(pl.Series(name, values, nan_to_null=True) for name, values in columns.items()),
         pl.Series("coverage", coverage),
         _flag_text(flags, more),
@@ -223,5 +227,5 @@ def _flag_text(flags: dict[str, Flags], more: pl.Series | None) -> pl.Series:
     if more is not None and (more != "").any():
         raised.append(pl.lit(more).replace("", None))
     if not raised:
-        return pl.Series("flags", [], pl.String).extend_constant("", len(flags["low coverage"]))
+        return pl.Series("flags", [""]).new_from_index(0, len(flags["low coverage"]))
     return pl.select(flags=pl.concat_str(raised, separator="; ", ignore_nulls=True)).to_series()

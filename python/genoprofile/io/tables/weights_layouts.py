@@ -1,6 +1,8 @@
 """The layouts in which programs write weights and summary statistics."""
 
+import gzip
 import re
+import zlib
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -10,7 +12,6 @@ from genoprofile.errors import InputError, examples
 from genoprofile.io.tables.cells import find_column, name_key, named_column
 from genoprofile.io.tables.reader import (
     WORKBOOKS,
-    decoding,
     existing,
     parse_table,
     read_lines,
@@ -59,7 +60,7 @@ _UNHEADED = {
     "chrom rsid pos effect_allele other_allele effect_weight": rf"\w+ \S+ \d+ \w+ \w+ {_NUMBER}",
     "rsid effect_allele effect_weight": rf"\S+ [A-Za-z]+ {_NUMBER}",
 }
-HEAD_LINES = 200
+HEAD_LINES, HEAD_BYTES = 200, 1 << 16
 
 
 def chosen_columns(
@@ -115,9 +116,7 @@ def read_file(path: Path) -> tuple[pl.DataFrame, pl.Series, dict[str, str]]:
     if path.suffix.lower() in (".parquet", *WORKBOOKS):
         table = read_table(path)
         return table, pl.int_range(2, len(table) + 2, eager=True), {}
-    with decoding(path, "UTF-8 text"):
-        head = pl.read_lines(existing(path).resolve(), n_rows=HEAD_LINES, glob=False)["line"]
-    if plain := _plain_table(path, head.to_list()):
+    if plain := _plain_table(path, _first_lines(existing(path))):
         return plain
     lines = read_lines(path)
     head_lines = lines["line"].head(HEAD_LINES).to_list()
@@ -137,6 +136,16 @@ def read_file(path: Path) -> tuple[pl.DataFrame, pl.Series, dict[str, str]]:
         # The header shows that spaces part the cells, which may hold lists such as MAC=5;INFO=1.
         lines = lines.with_columns(pl.col("line").str.strip_chars().str.replace_all(r"\s+", "\t"))
     return parse_table(lines, path, pad=_may_be_short(header["line"][0])), body["number"], about
+
+
+def _first_lines(path: Path) -> list[str]:
+    """Polars would read the whole file for them."""
+    try:
+        with (gzip.open if path.suffix == ".gz" else open)(path, "rb") as file:
+            start = file.read(HEAD_BYTES)
+    except OSError, EOFError, zlib.error:
+        return []  # the general reader says what is wrong
+    return start.decode(errors="replace").replace("\r\n", "\n").split("\n")[:-1][:HEAD_LINES]
 
 
 def _may_be_short(header: str) -> bool:
@@ -203,11 +212,11 @@ def _plain_table(
             null_values=["NA", "#NA", ""],
             glob=False,
         )
-    except pl.exceptions.PolarsError:
+    except pl.exceptions.PolarsError, OSError:
         return None
     # Blank lines, comments, quoted cells and rows cut short leave these signs.
     ends = names[:1] if _may_be_short(head[at]) else [names[0], names[-1]]
-    marked = [column.str.contains("^[#\"']").any() for column in table.select(pl.col(pl.String))]
+    marked = (column.str.contains("^[#\"']").any() for column in table if column.dtype == pl.String)
     if any(table[name].has_nulls() for name in ends) or any(marked):
         return None
     return table, pl.int_range(at + 2, at + 2 + len(table), eager=True), _metadata(head[:at])
