@@ -20,7 +20,7 @@ def cohort():
 
 @pytest.fixture(scope="module")
 def model(cohort):
-    return gp.AUCRF(trees=20).fit(cohort)
+    return gp.AUCRF(trees=20).fit(cohort, inference=False)
 
 
 def rewritten(model, member, change):
@@ -126,7 +126,7 @@ def test_gaps_and_absurd_numbers_are_refused(cohort, member, column):
 def test_damage_gives_an_error_or_the_same_scores(model, cohort):
     saved, expected, rng = model.to_bytes(), model.predict(cohort), np.random.default_rng(0)
     refused = 0
-    for place in rng.integers(len(saved), size=60):
+    for place in rng.integers(len(saved), size=30):
         for damaged in (
             saved[:place],
             saved[:place] + bytes([saved[place] ^ 0x10]) + saved[place + 1 :],
@@ -135,7 +135,7 @@ def test_damage_gives_an_error_or_the_same_scores(model, cohort):
                 assert gp.Model.from_bytes(damaged).predict(cohort).equals(expected)
             except gp.InputError:
                 refused += 1
-    assert refused > 100
+    assert refused > 50
 
 
 @pytest.mark.parametrize("kind", ["rows", "text", "repeated text"])

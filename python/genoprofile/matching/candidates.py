@@ -137,7 +137,7 @@ def _best(pairs: pl.DataFrame, is_published: bool) -> pl.DataFrame:
         chosen = _chosen(_with_two_alts(pairs.filter(is_shared)), is_published)
         pairs = pl.concat([pairs.filter(~is_shared), chosen])
     return pairs.select(
-        "row", "row_found", "fit", "swapped", "is_complete", "has_name", "has_place"
+        "row", "row_found", "fit", "swapped", "is_complete", "is_indel", "has_name", "has_place"
     )
 
 

@@ -85,7 +85,9 @@ def _searched(tables: list[pl.DataFrame], cohort: Cohort, threads: int | None) -
     pairing.index[rows], pairing.swapped[rows] = pairs["row_found"], pairs["swapped"]
     pairing.status[rows] = pairs["fit"].replace_strict(codes, return_dtype=pl.UInt8)
 
-    direct, flips = int((pairs["fit"] == "direct").sum()), pairs.filter(fit="flipped")
+    # Programs that turn SNPs to the other strand leave indels as they are, so those show nothing.
+    direct = int(((pairs["fit"] == "direct") & ~pairs["is_indel"]).sum())
+    flips = pairs.filter(fit="flipped")
     doubtful, flipped = flips.filter(~pl.col("is_complete"))["row"].to_numpy(), len(flips)
     if not strand.are_flips_common(direct, flipped - len(doubtful), len(doubtful)):
         pairing.settle(doubtful, Status.OTHER_ALLELES)
