@@ -111,8 +111,7 @@ class ClumpThreshold(OutsideMethod):
         rows = np.arange(cohort.shape[1])
         if outside is not None:
             rows = rows[outside.neg_log10_p >= self._levels(outside.neg_log10_p)[-1]]
-        genotypes = cohort.genotypes.cached()
-        return Linkage.find(cohort.variants, genotypes, rows, self.r2, self.window_kb, threads)
+        return Linkage.find(cohort, rows, self.r2, self.window_kb, threads)
 
     def _fit_subset(self, subset: Subset, linkage: Linkage, outside: Effects | None) -> Fitted:
         training, rows = subset.training, subset.variants
