@@ -6,6 +6,8 @@ from typing import Any, Self
 
 import polars as pl
 
+RELATIVES, ANCESTRY, SEX = "relatives", "ancestry", "sex"  # the steps that use no outcome
+
 
 @dataclass(frozen=True, eq=False)
 class Preparation:
@@ -50,13 +52,17 @@ class Preparation:
         return (
             *self.findings,
             *([stratification] if count else []),
-            *([sex] if "sex" in self.added_covariates else []),
+            *([sex] if SEX in self.added_covariates else []),
         )
 
     def made(self, loadings: pl.DataFrame) -> bool:
         """Whether these are the loadings of the components that the cohort already has."""
         tables = (table for table in (self.own_loadings, self.loadings) if table is not None)
         return any(table is loadings or table.equals(loadings) for table in tables)
+
+    def regrouped(self) -> Self:
+        """The record for a cohort with other groups, whose relatives must be merged with them."""
+        return replace(self, done=self.done - {RELATIVES}, groups_are_families=True)
 
     def after(
         self, step: str, notes: tuple[str, ...] = (), cautions: tuple[str, ...] = (), **found: Any
@@ -65,7 +71,7 @@ class Preparation:
         return replace(
             self,
             done=self.done | {step},
-            findings=(*self.findings, *notes, *cautions),
+            findings=tuple(dict.fromkeys([*self.findings, *notes, *cautions])),
             cautions=(*self.cautions, *cautions),
             **found,
         )

@@ -8,13 +8,12 @@ import polars as pl
 
 from genoprofile.data import Cohort
 from genoprofile.data.ploidy import sex_linked
-from genoprofile.data.preparation import Preparation
+from genoprofile.data.preparation import SEX, Preparation
 from genoprofile.errors import InputError
 from genoprofile.runtime.display import counted
 from genoprofile.stats.arrays import Floats
 from genoprofile.structure.projection import Projection
 
-SEX = "sex"
 # With more than this share of unknown sex, X and Y would still tell the model who is male.
 MOST_UNKNOWN_SEX = 0.02
 # A component that the user's own covariates explain so well is one of theirs.

@@ -10,16 +10,17 @@ from numpy.typing import NDArray
 
 from genoprofile.data import Cohort
 from genoprofile.data.cohort import require_cohort
+from genoprofile.data.preparation import ANCESTRY, RELATIVES, SEX
 from genoprofile.errors import InputError, warn
 from genoprofile.outcomes import Outcome
-from genoprofile.prepare.covariates import SEX, with_components, with_sex, without_added
+from genoprofile.prepare.covariates import with_components, with_sex, without_added
 from genoprofile.quality.hardy_weinberg import explained_by_the_outcome
 from genoprofile.quality.missingness import missing_with_the_outcome
 from genoprofile.runtime import checks, serial_blas, thread_count
 from genoprofile.runtime.display import counted
 from genoprofile.stats.arrays import Flags, Rows
-from genoprofile.structure.ancestry import ANCESTRY, with_ancestry
-from genoprofile.structure.relatives import RELATIVES, with_relatives
+from genoprofile.structure.ancestry import with_ancestry
+from genoprofile.structure.relatives import with_close_relatives
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ def _faulty_assays(cohort: Cohort, threads: int | None) -> Flags:
 
 
 STEPS = (
-    Finding(RELATIVES, with_relatives),
+    Finding(RELATIVES, with_close_relatives),
     Finding(ANCESTRY, lambda cohort, seed, threads: with_ancestry(cohort, seed, threads)[0]),
     Finding(SEX, lambda cohort, *_: with_sex(cohort)),
     Adjustment("principal components", with_components),

@@ -9,7 +9,7 @@ import polars as pl
 from genoprofile.data import Cohort
 from genoprofile.data.cohort import require_cohort
 from genoprofile.data.columns import GENOME_WIDE, ID_COLUMNS
-from genoprofile.data.preparation import Preparation
+from genoprofile.data.preparation import ANCESTRY, Preparation
 from genoprofile.errors import InputError, warn
 from genoprofile.io.tables.strata import stratum_numbers
 from genoprofile.quality import hardy_weinberg
@@ -21,7 +21,7 @@ from genoprofile.runtime import checks, serial_blas, thread_count
 from genoprofile.runtime.display import Summarized, counted
 from genoprofile.stats.arrays import Counts, Floats, Rows, nullable
 from genoprofile.stats.tails import p_values
-from genoprofile.structure.ancestry import ANCESTRY, with_ancestry
+from genoprofile.structure.ancestry import with_ancestry
 from genoprofile.structure.inbreeding import INBRED_LINES, inbreeding
 from genoprofile.structure.kinship import CLOSE
 from genoprofile.structure.pca import Components

@@ -10,7 +10,7 @@ from genoprofile import _core
 from genoprofile.data import Cohort, Genotypes
 from genoprofile.data.ploidy import ONE_COPY_IN, OTHER_SEX, autosomal, on
 from genoprofile.runtime import Task
-from genoprofile.stats.arrays import Counts, Flags, Floats, ratio
+from genoprofile.stats.arrays import Counts, Flags, Floats, floats, ratio
 from genoprofile.stats.outliers import robust_distances
 from genoprofile.stats.sampling import spread_evenly
 from genoprofile.stats.tails import chi_square_tail
@@ -39,9 +39,11 @@ class Survey:
     @classmethod
     def of(cls, genotypes: Genotypes, threads: int) -> Self:
         found = _core.structure.survey(Task("Counting calls", threads), genotypes.view)
-        counts, of_samples = found[0], found[1].astype(np.float64)
+        counts = found["counts"]
         variants = int((2 * counts[:, 3] <= genotypes.shape[0]).sum())
-        return cls(counts, variants, variants - of_samples[:, 1], of_samples[:, 0])
+        return cls(
+            counts, variants, variants - floats(found["missing"]), floats(found["heterozygous"])
+        )
 
     @property
     def call_rate(self) -> Floats:

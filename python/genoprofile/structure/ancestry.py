@@ -6,7 +6,7 @@ import numpy as np
 
 from genoprofile.data import Cohort
 from genoprofile.data.ploidy import autosomal
-from genoprofile.data.preparation import Preparation
+from genoprofile.data.preparation import ANCESTRY, Preparation
 from genoprofile.runtime import Task
 from genoprofile.stats.arrays import Flags, Rows
 from genoprofile.stats.lanczos import BLOCK
@@ -24,9 +24,9 @@ from genoprofile.structure.spectrum import (
     above_the_bulk,
 )
 
-ANCESTRY = "ancestry"
-# With both at their limits, two populations show down to an Fst of about 0.0001.
-MOST_VARIANTS, MOST_PEOPLE, LD_PEOPLE = 20_000, 20_000, 1024
+# Two populations show once their Fst is over 1 / sqrt(people x variants), so the more people there
+# are, the fewer variants are needed.
+MOST_CALLS, VARIANTS, MOST_PEOPLE, LD_PEOPLE = 5 * 10**7, (10_000, 30_000), 20_000, 512
 LEAST_CALL_RATE = 0.8
 # Rare variants make components of the few people who carry them.
 COMMON, FEWEST_COPIES, RARE = 0.05, 40, 0.01
@@ -99,18 +99,20 @@ def _unlinked_common(cohort: Cohort, threads: int) -> tuple[Rows, bool]:
     least = np.clip(FEWEST_COPIES / (2 * cohort.shape[0]), RARE, COMMON)
     frequencies, candidates = np.zeros(cohort.shape[1]), np.flatnonzero(autosomal(cohort))
 
+    most = int(np.clip(MOST_CALLS // cohort.shape[0], *VARIANTS))
+
     def usable(rows: Rows) -> Flags:
         moments = few.genotypes.take_variants(rows).moments(threads)
         frequencies[rows] = moments.means / 2
         is_common = (np.abs(frequencies[rows] - 0.5) <= 0.5 - least) & (moments.variances > 0)
         return is_common & (moments.called >= LEAST_CALL_RATE * few.shape[0])
 
-    rows = spread_evenly(candidates, MOST_VARIANTS)
+    rows = spread_evenly(candidates, most)
     is_usable = usable(rows)
     if len(rows) < len(candidates) and is_usable.mean() < 0.5:  # as in sequence data
-        rows = spread_evenly(candidates, int(MOST_VARIANTS / max(is_usable.mean(), 0.02)))
+        rows = spread_evenly(candidates, int(most / max(is_usable.mean(), 0.02)))
         is_usable = usable(rows)
-    rows = spread_evenly(rows[is_usable], MOST_VARIANTS)
+    rows = spread_evenly(rows[is_usable], most)
     if len(rows) < FEWEST_VARIANTS:
         return rows, False
     linkage = Linkage.find(few, rows, R2, WINDOW_KB, threads)

@@ -22,7 +22,7 @@ LEAST_AGREEMENT = 0.85
 SURVEYED_PEOPLE, LD_PEOPLE, R2 = 128, 512, 0.35
 # Candidates have the lowest of these kinships that leaves an affordable number of calls to compare.
 CANDIDATE_KINSHIPS = (0.15, 0.25, 0.35, 0.42, 0.48)
-CANDIDATE_CALLS, BATCH_CALLS = 10**7, 2**22
+CANDIDATE_CALLS, BATCH_CALLS = 2 * 10**6, 2**22
 
 
 def duplicate_pairs(genotypes: Genotypes, seed: int, threads: int) -> pl.DataFrame | None:
@@ -34,6 +34,9 @@ def duplicate_pairs(genotypes: Genotypes, seed: int, threads: int) -> pl.DataFra
     shares = np.nan_to_num(ratio(counts, counts.sum(axis=1, keepdims=True)))
     gains = np.log(ERROR_RATE + (1 - ERROR_RATE) / shares.clip(1e-9))
     expected = (counts / people * gains).sum(axis=1)
+    # Even without LD, strangers would match exactly.
+    if pairs_in_all * (shares**2).sum(axis=1).prod(where=shares.any(axis=1)) > 0.01:
+        return None
     free = unlinked(genotypes, seed, threads, expected)
     if expected[free].sum() < bar:
         return None

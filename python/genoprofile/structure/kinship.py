@@ -34,6 +34,21 @@ def kinship(
 
     Duplicates have about 0.5, first-degree relatives 0.25 and second-degree ones 0.125. A
     threshold of None gives all pairs.
+
+    Args:
+        cohort: The people, with several thousand variants if distant relatives matter.
+        threshold: The least kinship to list; the default takes in the second degree.
+        seed: For the choice of the variants on which pairs are screened.
+        threads: How many to use; by default, all.
+
+    Returns:
+        The two IDs, `kinship`, `relation`, the `variants` called in both, `hethet` and `ibs0`.
+
+    Example:
+        >>> counts = np.random.default_rng(0).binomial(2, 0.3, (20, 3000))
+        >>> counts[7] = counts[3]
+        >>> gp.kinship(gp.Cohort.from_numpy(counts))["kinship", "relation"].rows()
+        [(0.5, 'duplicate')]
     """
     require_cohort(cohort)
     checks.seed(seed)
@@ -57,29 +72,35 @@ def related_pairs(
     least = -np.inf if threshold is None else threshold
     panel = genotypes.take_variants(_panel(genotypes, least, seed, threads))
     task = Task("Seeking relatives", threads)
-    counts, kinships = _core.structure.relations(task, genotypes.view, panel.view, least)
-    first, second, called, heterozygous, opposite = counts.T.astype(np.int64)
-    pairs = pl.DataFrame({"first": first, "second": second, "kinship": kinships}).with_columns(
-        relation=relation_of(pl.col("kinship")),
-        variants=called,
-        hethet=heterozygous / called,
-        ibs0=opposite / called,
+    found = _core.structure.relations(task, genotypes.view, panel.view, least)
+    order = np.lexsort((found["second"], found["first"], -found["kinship"]))
+    called = found["variants"].astype(np.int64)
+    pairs = pl.DataFrame(
+        {
+            "first": found["first"].astype(np.int64),
+            "second": found["second"].astype(np.int64),
+            "kinship": found["kinship"],
+            "relation": relation_of(found["kinship"]),
+            "variants": called,
+            "hethet": ratio(found["both_heterozygous"], called),
+            "ibs0": ratio(found["opposite"], called),
+        }
     )
-    return pairs.sort(-pl.col("kinship"), "first", "second")
+    return pairs[order]
 
 
-def relation_of(kinship: pl.Expr) -> pl.Expr:
-    degrees = (pl.when(kinship >= low).then(pl.lit(name)) for name, low in RELATIONS.items())
-    return pl.coalesce(*degrees, pl.lit("unrelated"))
+def relation_of(kinships: Floats) -> pl.Series:
+    degrees = np.searchsorted(sorted(RELATIONS.values()), kinships, side="right")
+    return pl.Series("relation", ["unrelated", *reversed(RELATIONS)]).gather(degrees)
 
 
 def all_pairs(genotypes: Genotypes, threads: int) -> tuple[Floats, Floats]:
     """The kinship and the IBS0 of each pair of a few people, in a fixed order; NaN if unknown."""
     people, first = genotypes.shape[0], genotypes.take_variants(np.arange(1))
     task = Task("Seeking relatives", threads)
-    counts, kinships = _core.structure.relations(task, genotypes.view, first.view, -np.inf)
-    found = np.full((2, people, people), np.nan)
-    found[:, counts[:, 0], counts[:, 1]] = kinships, ratio(counts[:, 4], counts[:, 2])
+    pairs = _core.structure.relations(task, genotypes.view, first.view, -np.inf)
+    found, ibs0 = np.full((2, people, people), np.nan), ratio(pairs["opposite"], pairs["variants"])
+    found[:, pairs["first"], pairs["second"]] = pairs["kinship"], ibs0
     rows, columns = np.triu_indices(people, 1)
     return found[0, rows, columns], found[1, rows, columns]
 

@@ -107,7 +107,22 @@ def regions_of(variants: pl.DataFrame, *, has_ld: bool) -> Rows:
 def ld_prune(
     cohort: Cohort, *, r2: float = R2, window_kb: float = WINDOW_KB, threads: int | None = None
 ) -> Cohort:
-    """The cohort without constant variants, and with no two in a window whose r^2 is over `r2`."""
+    """The cohort without constant variants, and with no two in a window whose r^2 is over `r2`.
+
+    Args:
+        cohort: Its dosages are used, if it has any.
+        r2: The most that two variants of a window may share. The commoner one is kept.
+        window_kb: How far apart two variants may lie and still be compared.
+        threads: How many to use; by default, all.
+
+    Returns:
+        A view of the cohort.
+
+    Example:
+        >>> cohort = gp.simulate.genotypes(samples=500, variants=40, ld=1, block=10, maf=0.3)
+        >>> gp.ld_prune(cohort).shape
+        (500, 4)
+    """
     require_cohort(cohort)
     check_window(r2, window_kb)
     linkage = Linkage.find(cohort, np.arange(cohort.shape[1]), r2, window_kb, threads)
@@ -128,8 +143,23 @@ def clump(
 ) -> pl.DataFrame:
     """In order of significance, each free variant takes the free variants in LD with it.
 
-    `statistics` is a table from `associate`, or outside summary statistics or their file. Variants
-    with a p-value above `p_value` take no part. The result has one row for each index variant.
+    Args:
+        cohort: The reference for LD. It needs no outcome.
+        statistics: A table from `associate`, or GWAS summary statistics or their file.
+        p_value: Variants with a larger one take no part.
+        r2: An index variant takes those whose r^2 with it is higher.
+        window_kb: How far from the index variant they may lie.
+        measure: The r^2 of "genotypes" (or dosages), or of "haplotypes" as in PLINK's `--clump`.
+        threads: How many to use; by default, all.
+
+    Returns:
+        A row for each index variant, with its p-value, and the `size` and `members` of its clump.
+
+    Example:
+        >>> cohort = gp.simulate.genotypes(samples=500, variants=6, ld=1, block=3, maf=0.3)
+        >>> tests = cohort.variants.with_columns(p_value=pl.Series([0.2, 1e-8, 0.1, 0.3, 0.4, 0.1]))
+        >>> gp.clump(cohort, tests)["size"].to_list()
+        [3, 3]
     """
     require_cohort(cohort)
     check_window(r2, window_kb)

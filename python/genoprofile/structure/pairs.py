@@ -123,10 +123,9 @@ def _by_kinship(
         ordered = np.sort(by_chance)
         passing = ordered[ordered <= FALSE_ALARM + FALSE_SHARE * np.arange(len(ordered))]
         table = table.filter(by_chance <= passing.max(initial=-1))
-        table = table.with_columns((pl.col("kinship") - zero) / scale)
-        kinship, ibs0 = table["kinship"].to_numpy(), table["ibs0"].to_numpy()
+        kinship, ibs0 = (table["kinship"].to_numpy() - zero) / scale, table["ibs0"].to_numpy()
         both_shared = (4 * kinship - 1 + ibs0 / background.ibs0).clip(0, 1)
-        table = table.with_columns(relation=relation_of(pl.col("kinship")))
+        table = table.with_columns(relation_of(kinship), kinship=kinship)
         return Pairs(table, kinship + both_shared, (level - zero) / scale)
     return None
 

@@ -32,9 +32,11 @@ STEPS, SMALL_COHORT_CALLS = 24, 10**8
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Components(Summarized):
+    """Principal components (PCs), from `pca` or `qc`."""
+
     scores: pl.DataFrame  # sample_id, family_id, pc1, ...
     eigenvalues: Floats  # of the genetic relationship matrix
-    standing_out: int  # how many components rise above the bulk of the spectrum
+    standing_out: int  # how many of the leading components are significant
     shrinkage: Floats  # what new people's scores would be multiplied by, were it not corrected
     residuals: Floats  # a bound on each eigenvalue's relative error
     projection: Projection
@@ -82,6 +84,20 @@ def pca(
     """The leading components of the autosomal variants that vary. Outcomes have no part in them.
 
     "auto" gives the significant ones, and a rough first two if fewer are.
+
+    Args:
+        cohort: The people. Its variants are taken as they are; `ld_prune` thins them.
+        components: How many, up to 200, or "auto".
+        seed: For the random start.
+        threads: How many to use; by default, all.
+
+    Returns:
+        The scores, eigenvalues and loadings, and how many components are significant.
+
+    Example:
+        >>> cohort = gp.simulate.genotypes(samples=200, variants=1000, populations=3)
+        >>> gp.pca(cohort).standing_out
+        2
     """
     require_cohort(cohort)
     checks.seed(seed)

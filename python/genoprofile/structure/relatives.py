@@ -8,7 +8,7 @@ import polars as pl
 from genoprofile.data import Cohort
 from genoprofile.data.columns import GENOME_WIDE, ID_COLUMNS
 from genoprofile.data.ploidy import autosomal
-from genoprofile.data.preparation import Preparation
+from genoprofile.data.preparation import RELATIVES, Preparation
 from genoprofile.runtime.display import counted
 from genoprofile.stats.arrays import Flags, Rows
 from genoprofile.stats.sampling import spread_evenly
@@ -16,13 +16,26 @@ from genoprofile.structure.groups import SIBLINGS, Edges, Groups, connected, cut
 from genoprofile.structure.kinship import CLOSE, RELATIONS, named_pairs
 from genoprofile.structure.pairs import Pairs, credible_pairs
 
-RELATIVES = "relatives"
+# Time grows with the square of the people, and first-degree pairs take a third of it to find.
+MANY_PEOPLE, CLOSEST = 50_000, 0.15
 # So few people with one ID may be a household or a matched set, and need not be related.
 HOUSEHOLD = 20
 SEES_FAMILIES = 0.2  # a search from this kinship up finds most first-degree pairs
 FAMILY_VARIANTS, FAMILY_PEOPLE = 2048, 256
 # The mean kinship of an extended family is above this, and that of a population is 0.
 FAMILY_KINSHIP = 0.01
+
+
+def with_close_relatives(cohort: Cohort, seed: int, threads: int) -> Cohort:
+    """As `with_relatives`, to the second degree or, in a biobank, to the first."""
+    if cohort.shape[0] <= MANY_PEOPLE:
+        return with_relatives(cohort, seed, threads)
+    note = (
+        f"Among over {MANY_PEOPLE:,} people, relatives are grouped from a kinship of {CLOSEST}. "
+        "genoprofile.qc also seeks those of the second degree."
+    )
+    record = (cohort.preparation or Preparation()).after(RELATIVES, (note,))
+    return with_relatives(replace(cohort, preparation=record), seed, threads, CLOSEST)
 
 
 def with_relatives(

@@ -4,7 +4,7 @@ pub mod structure {
     use genoprofile_core::genotypes::kernels::product::centred_product;
     use genoprofile_core::structure::ld::{self, Measure};
     use genoprofile_core::structure::{kinship, survey as core_survey};
-    use numpy::{IntoPyArray, PyReadonlyArray1, PyReadonlyArray2};
+    use numpy::{Element, IntoPyArray, PyReadonlyArray1, PyReadonlyArray2};
     use pyo3::prelude::*;
 
     use crate::arrays::{Matrix, Vector, matrix};
@@ -36,16 +36,39 @@ pub mod structure {
         Ok(matrix(task.py(), sums, [view.0.variants(), columns.len()]))
     }
 
+    #[derive(IntoPyObject)]
+    struct Survey<'py> {
+        counts: Matrix<'py, u32>,
+        heterozygous: Vector<'py, u32>,
+        missing: Vector<'py, u32>,
+    }
+
+    #[derive(IntoPyObject)]
+    struct Relations<'py> {
+        first: Vector<'py, u32>,
+        second: Vector<'py, u32>,
+        kinship: Vector<'py, f64>,
+        variants: Vector<'py, u32>,
+        both_heterozygous: Vector<'py, u32>,
+        opposite: Vector<'py, u32>,
+    }
+
+    fn column<'py, R, T: Element>(
+        py: Python<'py>,
+        rows: &[R],
+        field: impl Fn(&R) -> T,
+    ) -> Vector<'py, T> {
+        rows.iter().map(field).collect::<Vec<_>>().into_pyarray(py)
+    }
+
     #[pyfunction]
-    fn survey<'py>(
-        task: &Task<'py>,
-        view: &View,
-    ) -> PyResult<(Matrix<'py, u32>, Matrix<'py, u32>)> {
-        let found = run(task, |job| core_survey::survey(&view.0, job))?;
-        Ok((
-            matrix(task.py(), found.variants.into_flattened(), [view.0.variants(), 4]),
-            matrix(task.py(), found.samples.into_flattened(), [view.0.samples(), 2]),
-        ))
+    fn survey<'py>(task: &Task<'py>, view: &View) -> PyResult<Survey<'py>> {
+        let (py, found) = (task.py(), run(task, |job| core_survey::survey(&view.0, job))?);
+        Ok(Survey {
+            counts: matrix(py, found.variants.into_flattened(), [view.0.variants(), 4]),
+            heterozygous: column(py, &found.samples, |sample| sample[0]),
+            missing: column(py, &found.samples, |sample| sample[1]),
+        })
     }
 
     #[pyfunction]
@@ -54,13 +77,17 @@ pub mod structure {
         view: &View,
         panel: &View,
         threshold: f64,
-    ) -> PyResult<(Matrix<'py, u32>, Vector<'py, f64>)> {
+    ) -> PyResult<Relations<'py>> {
         let found = run(task, |job| kinship::relations(&view.0, &panel.0, threshold, job))?;
-        let rows = found
-            .iter()
-            .flat_map(|r| [r.people[0], r.people[1], r.variants, r.both_heterozygous, r.opposite]);
-        let kinships: Vec<_> = found.iter().map(|relation| relation.kinship).collect();
-        Ok((matrix(task.py(), rows.collect(), [found.len(), 5]), kinships.into_pyarray(task.py())))
+        let py = task.py();
+        Ok(Relations {
+            first: column(py, &found, |pair| pair.people[0]),
+            second: column(py, &found, |pair| pair.people[1]),
+            kinship: column(py, &found, |pair| pair.kinship),
+            variants: column(py, &found, |pair| pair.variants),
+            both_heterozygous: column(py, &found, |pair| pair.both_heterozygous),
+            opposite: column(py, &found, |pair| pair.opposite),
+        })
     }
 
     #[pyclass(frozen)]

@@ -8,9 +8,9 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use fearless_simd::prelude::*;
 use rayon::prelude::*;
 
-use super::gate::{GROUP, Gate};
 use super::pairs::{PairSums, Row};
 use super::people::{STAGE_VARIANTS, Stretch, transposed};
+use super::prefilter::{GROUP, Prefilter};
 use crate::base::simd::prefetch;
 use crate::genotypes::View;
 use crate::{Job, Result, require, vectorized};
@@ -18,9 +18,9 @@ use crate::{Job, Result, require, vectorized};
 /// Over the root of the heterozygous calls seen, these are over four and over three standard
 /// errors of an estimate near the threshold.
 const MARGIN: f64 = 2.2;
-const GATE_MARGIN: f64 = 1.7;
+const PREFILTER_MARGIN: f64 = 1.7;
 /// Over the squared threshold, the words of variants that tell it from no kinship.
-const GATE_WORDS: f64 = 0.25;
+const PREFILTER_WORDS: f64 = 0.25;
 const MOST_PAIRS: usize = 20_000_000;
 const GROUPS_IN_CACHE: usize = 16;
 /// The candidates that go through the stages together, and how early their calls are asked for.
@@ -104,10 +104,10 @@ fn screen(panel: &View, variants: usize, threshold: f64, job: &Job) -> Result<Ve
     // A margin shrinks as the variants seen near all.
     let margin = |of: f64, seen: usize| 4.0 * of * (1.0 - seen as f64 / variants as f64).sqrt();
     let slope = 2.0 - 4.0 * threshold;
-    let words = (GATE_WORDS / threshold.max(0.01).powi(2)).ceil().max(4.0) as usize;
+    let words = (PREFILTER_WORDS / threshold.max(0.01).powi(2)).ceil().max(4.0) as usize;
     let first = (64 * words).min(STAGE_VARIANTS).min(panel.variants());
-    let gate = Gate::new(&stages[0], first, |heterozygous| {
-        slope * (heterozygous + 1.0) + margin(GATE_MARGIN, first) * heterozygous.sqrt()
+    let prefilter = Prefilter::new(&stages[0], first, |heterozygous| {
+        slope * (heterozygous + 1.0) + margin(PREFILTER_MARGIN, first) * heterozygous.sqrt()
     })?;
     let seen = (1..=stages.len()).map(|stage| panel.variants().min(stage * STAGE_VARIANTS));
     let checks: Vec<_> = seen.map(|seen| (seen, margin(MARGIN, seen).powi(2) + 1e-9)).collect();
@@ -118,7 +118,7 @@ fn screen(panel: &View, variants: usize, threshold: f64, job: &Job) -> Result<Ve
         let (mut candidates, mut pairs) = (Vec::new(), Vec::new());
         vectorized!(simd => for second in start..groups {
             for first in band.start..band.end.min(second + 1) {
-                let mut passing = gate.passing(simd, first, second);
+                let mut passing = prefilter.passing(simd, first, second);
                 while passing != 0 {
                     let bit = passing.trailing_zeros() as usize;
                     passing &= passing - 1;

@@ -5,16 +5,19 @@ use rayon::prelude::*;
 
 use super::pairs::{PairSums, Row, recode};
 use crate::base::memory;
+use crate::genotypes::kernels::gram::{Filled, correlations};
 use crate::genotypes::{Planes, View};
 use crate::{Job, Result, require, vectorized};
 
 const BLOCK: usize = 256;
+/// Every pair of two blocks of dosages is multiplied, so large ones would waste narrow windows.
+const DOSAGE_BLOCK: usize = 48;
 /// The bytes of later variants that meet a block together.
 const CACHED: usize = 24 << 10;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Measure {
-    /// The squared correlation of allele counts.
+    /// The squared correlation of allele counts, or of dosages.
     Genotypes,
     /// That of alleles on the likeliest haplotypes, assuming Hardy-Weinberg equilibrium.
     Haplotypes,
@@ -39,22 +42,11 @@ impl Links {
         require!(ends.len() == variants, "each variant needs the end of its window");
         require!(ends.iter().all(|&end| end as usize <= variants), "a window is too long");
         job.expect(variants);
-        let block = (16 * view.block_variants()).min(BLOCK);
-        let firsts = (0..variants).into_par_iter().step_by(block);
-        let found = firsts.map_init(<[Block; 2]>::default, |[own, later], first| {
-            let last = variants.min(first + block);
-            let reach = ends[first..last].iter().fold(0, |most, &end| most.max(end as usize));
-            own.load(view, first, last)?;
-            let mut links = Vec::new();
-            vectorized!(simd => own.link(simd, own, ends, threshold, measure, &mut links));
-            for next in (last..reach).step_by(block) {
-                later.load(view, next, reach.min(next + block))?;
-                vectorized!(simd => own.link(simd, later, ends, threshold, measure, &mut links));
-                job.check()?;
-            }
-            job.advance(last - first).map(|()| links)
-        });
-        let found = found.collect::<Result<Vec<_>>>()?;
+        let found = if view.has_dosages() && measure == Measure::Genotypes {
+            by_blocks::<DosageBlock>(view, ends, threshold, measure, job)?
+        } else {
+            by_blocks::<CallBlock>(view, ends, threshold, measure, job)?
+        };
         let mut starts = vec![0; variants + 1];
         found.iter().flatten().flatten().for_each(|&variant| starts[variant as usize] += 1);
         for variant in 0..variants {
@@ -90,15 +82,82 @@ impl Links {
     }
 }
 
+/// Adjacent variants, decoded.
+trait Block: Default {
+    fn size(view: &View) -> usize;
+    fn load(&mut self, view: &View, first: usize, end: usize) -> Result<()>;
+    /// The linked pairs of a variant of this block and a later one of the other.
+    fn links(&self, later: &Self, ends: &[u32], threshold: f64, measure: Measure) -> Vec<[u32; 2]>;
+}
+
+fn by_blocks<B: Block>(
+    view: &View,
+    ends: &[u32],
+    threshold: f64,
+    measure: Measure,
+    job: &Job,
+) -> Result<Vec<Vec<[u32; 2]>>> {
+    let (variants, size) = (view.variants(), B::size(view));
+    let firsts = (0..variants).into_par_iter().step_by(size);
+    let found = firsts.map_init(<[B; 2]>::default, |[own, later], first| {
+        let last = variants.min(first + size);
+        let reach = ends[first..last].iter().fold(0, |most, &end| most.max(end as usize));
+        own.load(view, first, last)?;
+        let mut links = own.links(own, ends, threshold, measure);
+        for next in (last..reach).step_by(size) {
+            later.load(view, next, reach.min(next + size))?;
+            links.extend(own.links(later, ends, threshold, measure));
+            job.check()?;
+        }
+        job.advance(last - first).map(|()| links)
+    });
+    found.collect()
+}
+
+/// A missing dosage counts as its variant's mean.
 #[derive(Default)]
-struct Block {
+struct DosageBlock {
+    dosages: Filled,
+    first: usize,
+}
+
+impl Block for DosageBlock {
+    fn size(_: &View) -> usize {
+        DOSAGE_BLOCK
+    }
+
+    fn load(&mut self, view: &View, first: usize, end: usize) -> Result<()> {
+        self.first = first;
+        self.dosages.load(view, first..end)
+    }
+
+    fn links(&self, later: &Self, ends: &[u32], threshold: f64, _: Measure) -> Vec<[u32; 2]> {
+        let (mut found, mut links) = (Vec::new(), Vec::new());
+        correlations(&self.dosages, &later.dosages, &mut found);
+        for (variant, row) in (self.first..).zip(found.chunks(later.dosages.variants())) {
+            let window = variant + 1..ends[variant] as usize;
+            let linked = (later.first..)
+                .zip(row)
+                .filter(|(other, r)| window.contains(other) && f64::from(**r).powi(2) > threshold);
+            links.extend(linked.map(|(other, _)| [variant as u32, other as u32]));
+        }
+        links
+    }
+}
+
+#[derive(Default)]
+struct CallBlock {
     planes: Planes,
     first: usize,
     /// Of each variant with itself.
     sums: Vec<PairSums>,
 }
 
-impl Block {
+impl Block for CallBlock {
+    fn size(view: &View) -> usize {
+        (16 * view.block_variants()).min(BLOCK)
+    }
+
     fn load(&mut self, view: &View, first: usize, end: usize) -> Result<()> {
         view.decode(first..end, &mut self.planes)?;
         self.first = first;
@@ -113,6 +172,14 @@ impl Block {
         Ok(())
     }
 
+    fn links(&self, later: &Self, ends: &[u32], threshold: f64, measure: Measure) -> Vec<[u32; 2]> {
+        let mut links = Vec::new();
+        vectorized!(simd => self.link(simd, later, ends, threshold, measure, &mut links));
+        links
+    }
+}
+
+impl CallBlock {
     #[inline(always)]
     fn link<S: Simd>(
         &self,

@@ -1,9 +1,9 @@
 //! How variants and people resemble each other: linkage disequilibrium, kinship, call rates.
 
-mod gate;
 pub mod kinship;
 pub mod ld;
 mod pairs;
 mod people;
+mod prefilter;
 pub mod sketch;
 pub mod survey;

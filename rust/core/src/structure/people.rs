@@ -7,6 +7,7 @@ use rayon::prelude::*;
 
 use super::pairs::{Row, recode};
 use crate::base::memory;
+use crate::base::transpose::bit_squares;
 use crate::genotypes::{Line, Planes, View};
 use crate::{Job, Result, vectorized};
 
@@ -38,7 +39,7 @@ pub(super) fn transposed(
                             let row = Row::of(planes, variant);
                             *bits = [row.homozygous, row.two][plane][line].load(simd);
                         }
-                        transpose(&mut square);
+                        bit_squares(simd, &mut square);
                         for (person, calls) in people.iter_mut().enumerate() {
                             calls[plane][word / 8].0[word % 8] = square[person % 64][person / 64];
                         }
@@ -50,20 +51,4 @@ pub(super) fn transposed(
         Ok(people)
     });
     stages.collect()
-}
-
-/// Transposes the 64 x 64 bits of each lane, by swapping ever smaller off-diagonal squares.
-#[inline(always)]
-fn transpose<S: Simd>(rows: &mut [u64x8<S>; 64]) {
-    for width in [32, 16, 8, 4, 2, 1] {
-        let low_halves = u64::MAX / ((1 << width) + 1);
-        for square in rows.chunks_mut(2 * width) {
-            let (upper, lower) = square.split_at_mut(width);
-            for (upper, lower) in upper.iter_mut().zip(lower) {
-                let differing = ((*upper >> width as u32) ^ *lower) & low_halves;
-                *upper ^= differing << width as u32;
-                *lower ^= differing;
-            }
-        }
-    }
 }

@@ -15,7 +15,7 @@ pub(super) const GROUP: usize = 8;
 /// The people of a group who meet another group together.
 const TILE: usize = 4;
 
-pub(super) struct Gate {
+pub(super) struct Prefilter {
     words: usize,
     /// For each group and word, the `homozygous` and `two` planes.
     calls: Vec<[Line; 2]>,
@@ -23,7 +23,7 @@ pub(super) struct Gate {
     bounds: Vec<[Line; 2]>,
 }
 
-impl Gate {
+impl Prefilter {
     /// Looks at the first `variants`. `allowed` is the largest sum of squared differences that
     /// passes, and must rise with the number of heterozygous calls that it is given.
     pub fn new(people: &[Stretch], variants: usize, allowed: impl Fn(f64) -> f64) -> Result<Self> {
