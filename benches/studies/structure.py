@@ -1,15 +1,18 @@
 """The figures on the pages for quality control, association and C+T.
 
-python -m benches.studies.structure
+python -m benches.studies.structure [STUDY ...]
 """
 
+import sys
 import warnings
+from functools import partial
 
 import numpy as np
 import polars as pl
 
 import genoprofile as gp
 from benches.harness import SHARED, print_table, with_error
+from genoprofile.prepare import prepared
 
 Figures = dict[str, object]
 
@@ -28,8 +31,47 @@ def ancestry() -> Figures:
         ("one of qc's", cohort.with_covariates(result.components.scores, "pc1")),
         ("ten of pca's", cohort.with_covariates(gp.pca(cohort).scores)),
     ]:
-        figures[f"inflation, {name}"] = f"{gp.inflation(gp.associate(adjusted)):.3f}"
+        figures[f"inflation, {name}"] = f"{gp.inflation(gp.associate(adjusted, prepare=False)):.3f}"
     return figures
+
+
+def components() -> Figures:
+    """The cohorts of 20 in which the recipe adjusts for a component."""
+
+    def oversampled(seed: int) -> gp.Cohort:
+        genome = gp.simulate.genotypes(samples=1, variants=200, seed=seed)
+        disease = gp.simulate.liability(genome, causal=(10, 200)[seed % 2], prevalence=0.01)
+        return disease.sample(cases=1500, controls=1500, seed=seed)
+
+    people = partial(gp.simulate.genotypes, samples=1000)
+    designs = {
+        "one population, 200 variants": partial(people, variants=200),
+        "one population, 5,000 in LD": partial(people, variants=5000, ld=0.8),
+        "cases oversampled, 200 variants": oversampled,
+        "Fst 0.01, 200 variants": partial(people, variants=200, populations=2, fst=0.01),
+        "Fst 0.001, 5,000 variants": partial(people, variants=5000, populations=2, fst=0.001),
+    }
+    return {
+        name: sum(bool(prepared(make(seed=seed)).covariates) for seed in range(20))
+        for name, make in designs.items()
+    }
+
+
+def equilibrium() -> Figures:
+    """Among 4,000 cases and 4,000 controls: what becomes of variants that fail the pooled test."""
+    rng, tally = np.random.default_rng(0), np.zeros((2, 2), int)
+    for risks in [(0.01, 0.04, 0.6), (0.2, 0.2, 0.9), (0.005, 0.05, 0.5), (0.2, 0.2, 0.6)] * 25:
+        frequency = rng.uniform(0.15, 0.35)
+        shares = np.array([(1 - frequency) ** 2, 2 * frequency * (1 - frequency), frequency**2])
+        classes = [shares * chances for chances in (np.array(risks), 1 - np.array(risks))]
+        counts = rng.binomial(2, frequency, (8000, 8))
+        counts[:, 0] = np.concatenate([rng.choice(3, 4000, p=c / c.sum()) for c in classes])
+        counts[:, 1] -= (counts[:, 1] == 1) & (rng.random(8000) < 0.3)
+        table = gp.qc(gp.Cohort.from_numpy(counts, outcome=np.arange(8000) < 4000)).variants[:2]
+        fails = (table["hwe_p"] < 1e-10).to_numpy()
+        tally += np.array([fails & ~table["kept"].to_numpy(), fails]).T
+    names = ["true loci removed", "faulty assays removed"]
+    return {name: f"{lost} of {all_}" for name, (lost, all_) in zip(names, tally, strict=True)}
 
 
 def projection() -> Figures:
@@ -100,10 +142,12 @@ def noise() -> Figures:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", gp.GenoprofileWarning)
+    studies = ancestry, components, equilibrium, projection, duplicates, screen, noise
     print_table(
         [
             {"study": study.__name__, "figure": figure, "value": value}
-            for study in (ancestry, projection, duplicates, screen, noise)
+            for study in studies
+            if study.__name__ in sys.argv[1:] or not sys.argv[1:]
             for figure, value in study().items()
         ]
     )

@@ -159,3 +159,96 @@ def test_defaults_keep_the_public_studies(data):
         pl.col("hwe_p") < 1e-10
     )
     assert len(pooled) > 1000 and pooled["kept"].mean() > 0.995
+
+
+def test_a_rare_variant_is_judged_by_its_count():
+    counts = random_counts(5000, 4, maf=(0.2, 0.5))
+    counts[:, 0], counts[:, 1] = np.arange(5000) < 90, np.arange(5000) < 19
+    cohort = gp.Cohort.from_numpy(counts)
+    assert gp.qc(cohort).variants["reasons"][:2].to_list() == [None, "minor allele count under 20"]
+    assert gp.qc(cohort, min_maf=0.01).cohort.shape[1] == 2
+    assert gp.qc(cohort, min_maf=0).cohort.shape[1] == 4
+    assert gp.qc(cohort, min_mac=91).variants["mac"][0] == 90
+
+
+@pytest.mark.parametrize("risks", [(0.01, 0.04, 0.6), (0.2, 0.2, 0.9), (0.005, 0.05, 0.5)])
+def test_strong_effects_are_spared_and_faulty_assays_are_not(risks):
+    rng = np.random.default_rng(0)
+    counts = rng.binomial(2, 0.2, (150_000, 12))
+    is_case = rng.random(len(counts)) < np.take(risks, counts[:, 0])
+    counts[:, 1] = np.where(rng.random(len(counts)) < 0.4, counts[:, 0] // 2 * 2, counts[:, 0])
+    counts[:, 2] = np.where(rng.random(len(counts)) < 0.4, counts[:, 2] // 2 * 2, counts[:, 2])
+    rows = np.r_[np.flatnonzero(is_case)[:4000], np.flatnonzero(~is_case)[:4000]]
+    variants = gp.qc(gp.Cohort.from_numpy(counts[rows], outcome=is_case[rows])).variants
+    assert (variants["hwe_p"][:3] < 1e-10).all()
+    assert variants["kept"].to_list() == [True, False, False, *[True] * 9]
+
+
+@pytest.mark.parametrize(("people", "selfed"), [(60, 1.0), (400, 0.97), (3000, 0.25)])
+def test_inbreeding_does_not_fail_equilibrium(people, selfed):
+    rng = np.random.default_rng(0)
+    alleles = rng.random((2, people, 200)) < rng.uniform(0.1, 0.5, 200)
+    counts = np.where(rng.random((people, 200)) < selfed, 2 * alleles[0], alleles.sum(axis=0))
+    counts[:, 0] = 1
+    result = gp.qc(gp.Cohort.from_numpy(counts))
+    assert (result.variants["hwe_p"] < 1e-10).sum() > 50
+    assert result.out_of_equilibrium.arg_true().to_list() == [0]
+    assert any("inbreeding coefficient" in note for note in result.notes)
+
+
+def test_a_birds_z_is_judged_in_the_males():
+    counts, is_female = random_counts(400, 2, maf=(0.4, 0.5)), np.arange(400) < 200
+    counts[is_female, 0] = 2 * (counts[is_female, 0] % 2)
+    samples = {"sample_id": np.arange(400), "sex": np.where(is_female, "female", "male")}
+    variants = {"variant_id": list("ab"), "chrom": ["Z", "1"]}
+    table = gp.qc(gp.Cohort.from_numpy(counts, samples=samples, variants=variants)).variants
+    copies = counts[is_female, 0].sum() / 2 + counts[~is_female, 0].sum()
+    assert table["kept"].all() and table["frequency"][0] == pytest.approx(copies / 600)
+
+
+def test_imputed_variants_are_judged_by_their_information():
+    rng, noise = np.random.default_rng(0), np.r_[[0.1] * 10, [0.3] * 10, [0.6] * 5, [2.0] * 3]
+    calls = rng.binomial(2, 0.3, (3000, 28))
+    signals = (calls + noise * rng.normal(size=calls.shape))[..., None]
+    chances = np.exp(-(((signals - np.arange(3)) / noise[:, None]) ** 2) / 2) * [0.49, 0.42, 0.09]
+    dosages = chances @ np.arange(3) / chances.sum(axis=2)
+    variants = gp.qc(gp.Cohort.from_numpy(dosages)).variants
+    means = dosages.mean(axis=0)
+    info = dosages.var(axis=0) / (means * (1 - means / 2))
+    assert variants["info"].to_numpy() == pytest.approx(info, abs=0.01)
+    assert variants["frequency"].to_numpy() == pytest.approx(means / 2, abs=0.002)
+    assert (variants["call_rate"] == 1).all() and (variants["hwe_p"][20:25] < 1e-10).any()
+    assert variants["kept"].to_list() == [True] * 25 + [False] * 3
+    assert variants["reasons"][27].startswith("imputation quality under 0.3")
+
+
+def test_the_sex_check_counts_mismatches_and_drops_them_on_request():
+    counts, is_male = random_counts(200, 300, maf=(0.2, 0.5)), np.arange(200) < 100
+    counts[is_male, :150] = 2 * (counts[is_male, :150] % 2)
+    sex = np.where(is_male, "male", "female").astype(object)
+    sex[[0, 199, 5]] = "female", "male", None
+    cohort = gp.Cohort.from_numpy(
+        counts,
+        samples={"sample_id": np.arange(200), "sex": sex.tolist()},
+        variants={"variant_id": np.arange(300), "chrom": ["X"] * 150 + ["1"] * 150},
+    )
+    result = gp.qc(cohort)
+    assert result.samples["genetic_sex"].to_list() == ["male"] * 100 + ["female"] * 100
+    flagged = result.samples["flags"].str.contains("sex").fill_null(False)
+    assert flagged.arg_true().to_list() == [0, 199] and result.cohort.shape[0] == 200
+    assert any("2 samples: sex contradicted" in note for note in result.notes)
+    assert result.plot()._repr_png_()
+    assert gp.qc(cohort, drop_sex_mismatches=True).cohort.shape[0] == 198
+    few = gp.qc(cohort.take_variants(np.arange(140, 300)))
+    assert few.samples["genetic_sex"].null_count() == 200
+
+
+def test_the_best_called_sample_of_each_person_is_kept_on_request():
+    counts = random_counts(100, 400)
+    counts[[50, 60, 70]] = counts[[0, 0, 1]]
+    counts[0, :5], counts[60, :9] = -1, -1
+    result = gp.qc(gp.Cohort.from_numpy(counts), drop_duplicates=True)
+    assert (~result.samples["kept"]).arg_true().to_list() == [0, 60, 70]
+    assert result.cohort.groups is None and len(result.relatives) == 4
+    with pytest.raises(gp.InputError, match="search for relatives"):
+        gp.qc(gp.Cohort.from_numpy(counts), drop_duplicates=True, kinship=None)
