@@ -84,6 +84,15 @@ def test_noise_has_neither_components_nor_relatives():
         assert ready.covariates == () and ready.groups is None
 
 
+def test_the_ld_that_pruning_leaves_makes_no_component():
+    """In each block of 50 variants, a haplotype is one of a few founders'."""
+    rng = np.random.default_rng(0)
+    founders = rng.random((60, 16, 50)) < rng.uniform(0.1, 0.5, (60, 1, 50))
+    carried = rng.integers(0, 16, (2, 800, 60))
+    counts = founders[np.arange(60), carried].sum(axis=0).reshape(800, -1)
+    assert prepared(with_positions(gp.Cohort.from_numpy(counts))).covariates == ()
+
+
 def test_components_come_from_dosages():
     counts, population = population_counts([150, 150], 600)
     # Every likeliest call is one copy.

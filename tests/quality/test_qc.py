@@ -181,7 +181,9 @@ def test_strong_effects_are_spared_and_faulty_assays_are_not(risks):
     rows = np.r_[np.flatnonzero(is_case)[:4000], np.flatnonzero(~is_case)[:4000]]
     variants = gp.qc(gp.Cohort.from_numpy(counts[rows], outcome=is_case[rows])).variants
     assert (variants["hwe_p"][:3] < 1e-10).all()
-    assert variants["kept"].to_list() == [True, False, False, *[True] * 9]
+    assert variants["kept"][0] and not variants["kept"][2] and variants["kept"][3:].all()
+    # A faulty assay of the locus itself shows in the controls, unless they lack its homozygotes.
+    assert variants["kept"][1] == (risks[2] == 0.9)
 
 
 @pytest.mark.parametrize(("people", "selfed"), [(60, 1.0), (400, 0.97), (3000, 0.25)])

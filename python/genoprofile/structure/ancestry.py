@@ -30,7 +30,7 @@ MOST_CALLS, VARIANTS, MOST_PEOPLE, LD_PEOPLE = 5 * 10**7, (10_000, 30_000), 20_0
 LEAST_CALL_RATE = 0.8
 # Rare variants make components of the few people who carry them.
 COMMON, FEWEST_COPIES, RARE = 0.05, 40, 0.01
-FEWEST_STEPS, MOST_STEPS, TOLERANCE = 6, 16, 0.02
+FEWEST_STEPS, MOST_STEPS, TOLERANCE = 6, 10, 0.03
 # Choosing people by their outcome makes the causal variants covary. Even for a trait that is wholly
 # heritable, in one person of 10,000, the factor that results is weaker than this.
 STRONGEST_SAMPLING = 5.0

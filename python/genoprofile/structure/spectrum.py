@@ -78,7 +78,7 @@ class Relationship:
         concentration = ((parts / values) ** 2).sum(axis=0)
         own = (local / values - concentration * values) / (1 - concentration).clip(1e-3)
         bulk = Bulk.under(spectrum, count)
-        edges = np.array([bulk.at_least(each).edge(people) for each in own])
+        edges = bulk.edge(people) * np.maximum(own / bulk.dispersion, 1)
         excess = parts - bulk.mean * np.diff(regions)[:, None] / variants
         is_spread = (excess[1:] + excess[:-1]).max(axis=0) <= MOST_IN_ONE_PLACE * excess.sum(axis=0)
         is_shared = (vectors**4).sum(axis=1) * FEWEST_CARRIERS <= 1
@@ -99,9 +99,6 @@ class Bulk:
         values, shares = spectrum.values[leading:].clip(0), spectrum.shares[leading:]
         mean = max(float(np.average(values, 0, shares)), 1e-12)
         return cls(mean, max(float(np.average((values - mean) ** 2, 0, shares)) / mean, 1e-12))
-
-    def at_least(self, dispersion: float) -> Bulk:
-        return Bulk(self.mean, max(self.dispersion, dispersion))
 
     def edge(self, people: int) -> float:
         """The eigenvalue that noise does not reach."""
