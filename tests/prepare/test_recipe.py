@@ -93,6 +93,12 @@ def test_the_ld_that_pruning_leaves_makes_no_component():
     assert prepared(with_positions(gp.Cohort.from_numpy(counts))).covariates == ()
 
 
+def test_copies_of_a_variant_far_apart_make_no_component():
+    counts = random_counts(1500, 300)
+    repeated = np.column_stack([counts, 2 - counts[:, :4], counts[:, :1]])
+    assert prepared(gp.Cohort.from_numpy(repeated)).covariates == ()
+
+
 def test_components_come_from_dosages():
     counts, population = population_counts([150, 150], 600)
     # Every likeliest call is one copy.

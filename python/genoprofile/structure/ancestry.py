@@ -5,12 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from genoprofile.data import Cohort
+from genoprofile.data.columns import GENOME_WIDE
 from genoprofile.data.ploidy import autosomal
 from genoprofile.data.preparation import ANCESTRY, Preparation
 from genoprofile.runtime import Task
 from genoprofile.stats.arrays import Flags, Rows
 from genoprofile.stats.lanczos import BLOCK
 from genoprofile.stats.sampling import spread_evenly
+from genoprofile.structure.duplicates import unlinked
 from genoprofile.structure.groups import unrelated
 from genoprofile.structure.ld import R2, WINDOW_KB, Linkage, regions_of
 from genoprofile.structure.pca import Components, components_at
@@ -117,4 +119,6 @@ def _unlinked_common(cohort: Cohort, threads: int) -> tuple[Rows, bool]:
         return rows, False
     linkage = Linkage.find(few, rows, R2, WINDOW_KB, threads)
     kept = linkage.rows[np.isin(linkage.rows, linkage.prune(frequencies))]
+    if len(kept) < GENOME_WIDE:  # here two copies of one variant, however far apart, would stand out
+        kept = kept[unlinked(few.genotypes.take_variants(kept), 0, threads)]
     return kept, 2 * len(kept) < len(rows)
