@@ -7,6 +7,7 @@ give an InputError or dosages from 0 to 2.
 """
 
 import argparse
+import logging
 import sys
 import time
 from collections import Counter
@@ -16,11 +17,15 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 import genoprofile as gp
+from genoprofile import _core
+from genoprofile.data import Genotypes
+from genoprofile.data.source import FileSource
+from genoprofile.runtime import Task, checks
 
 sys.path.insert(0, str(Path(__file__).parents[2] / "tests"))
 import random_files
 
-DAMAGES_PER_FILE = 40
+DAMAGES_PER_FILE = 100
 
 
 def written(folder: Path, rng: np.random.Generator) -> tuple[Path, np.ndarray]:
@@ -47,9 +52,17 @@ def damaged(content: bytes, rng: np.random.Generator) -> bytes:
     return ways[way] if (way := rng.integers(12)) < len(ways) else before + patch + after
 
 
-def outcome_of_reading(path: Path) -> str:
+def outcome_of_reading(path: Path, whole: FileSource) -> str:
+    """Goes to the core directly: the tables around it would take a hundred times as long."""
     try:
-        genotypes = gp.read(path, threads=1).genotypes
+        arguments = whole.arguments
+        if path.suffix == ".bgen":
+            file = _core.stores.BgenFile(path)
+            checks.cohort_size(file.samples, file.sites)
+            file.names()
+            sites = file.list_all(Task("Listing", 1))
+            arguments = sites["starts"], sites["alternates"]
+        genotypes = Genotypes.of([FileSource.open(whole.opener, path, *arguments)])
         dosages = genotypes.to_dosages(1)
         counts = genotypes.cached().to_numpy(1)
     except gp.InputError:
@@ -60,6 +73,7 @@ def outcome_of_reading(path: Path) -> str:
 
 
 def main() -> None:
+    logging.disable(logging.WARNING)  # bgen warns of each low bit depth
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=60)
     parser.add_argument("--seed", type=int, default=0)
@@ -70,12 +84,14 @@ def main() -> None:
         rng, seed = np.random.default_rng(seed), seed + 1
         with TemporaryDirectory() as folder:
             path, expected = written(Path(folder), rng)
-            np.testing.assert_allclose(gp.read(path).to_numpy(dosages=True), expected, atol=1e-4)
+            genotypes = gp.read(path).genotypes
+            np.testing.assert_allclose(genotypes.to_dosages(), expected, atol=1e-4)
+            assert isinstance(whole := genotypes.sources[0], FileSource)
             outcomes[f"{path.suffix} equal to its oracle"] += 1
             content = path.read_bytes()
             for _ in range(DAMAGES_PER_FILE):
                 path.write_bytes(damaged(content, rng))
-                outcomes[f"{path.suffix} damaged and {outcome_of_reading(path)}"] += 1
+                outcomes[f"{path.suffix} damaged and {outcome_of_reading(path, whole)}"] += 1
     for outcome, count in sorted(outcomes.items()):
         print(f"{count:>8,}  {outcome}")
 
