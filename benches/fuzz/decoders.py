@@ -90,6 +90,7 @@ def main() -> None:
             outcomes[f"{path.suffix} equal to its oracle"] += 1
             content = path.read_bytes()
             for _ in range(DAMAGES_PER_FILE):
+                path.unlink()  # writing over a file waits for the disk
                 path.write_bytes(damaged(content, rng))
                 outcomes[f"{path.suffix} damaged and {outcome_of_reading(path, whole)}"] += 1
     for outcome, count in sorted(outcomes.items()):
