@@ -140,6 +140,17 @@ def test_a_file_that_changes_while_in_use_is_refused_everywhere(tmp_path, name, 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows locks a file that is in use")
 @pytest.mark.parametrize("name", FILES)
+def test_neither_a_cache_nor_a_move_hides_a_change(tmp_path, name):
+    cached = stored(name, tmp_path).cached()
+    cached.to_numpy()
+    with (tmp_path / name).rename(tmp_path / "moved").open("ab") as file:
+        file.write(b"more")
+    with pytest.raises(gp.InputError, match="has changed since it was read"):
+        cached.to_numpy()
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows locks a file that is in use")
+@pytest.mark.parametrize("name", FILES)
 def test_a_file_may_be_linked_protected_or_deleted_while_in_use(tmp_path, name):
     genotypes, path = stored(name, tmp_path), tmp_path / name
     for change in (

@@ -77,6 +77,8 @@ impl CachedStore {
     }
 
     fn entry<'a>(&'a self, variant: usize, buffers: &'a mut StoreBuffers) -> Result<&'a [u8]> {
+        // An entry is only as sound as the file was when the entry was filled.
+        self.file().into_iter().for_each(Watched::note_read);
         let slot = set_once(&self.slots[variant], || self.fill_slot(variant, buffers.inner()))?;
         let start = (slot * self.slot_bytes) as u64;
         match (self.held_entry(variant), self.file.get()) {

@@ -16,6 +16,8 @@ use crate::{Error, Result};
 /// The places at which a file's bytes enter its identity, and the bytes at each.
 const PROBES: u64 = 8;
 const PROBE_BYTES: usize = 1024;
+/// So many files keep a handle, by which they are checked even after they were moved.
+const MOST_HANDLES: usize = 64;
 /// Short records that are wanted one after another are fetched this many bytes at a time.
 const READ_AHEAD: u64 = 64 << 10;
 
@@ -44,11 +46,12 @@ pub struct Watched {
     /// As the user gave it, for messages.
     name: PathBuf,
     path: PathBuf,
+    handle: Option<File>,
     pub identity: Identity,
     /// The count of jobs when it was last read.
     last_read: AtomicU64,
-    /// Set when a mapped page could not be read.
-    pub(super) has_faulted: AtomicBool,
+    /// Set for good once a check has failed, or a mapped page could not be read.
+    pub(super) has_changed: AtomicBool,
 }
 
 impl Watched {
@@ -58,16 +61,21 @@ impl Watched {
             let watched = Self {
                 name: path.into(),
                 path: path.canonicalize()?,
+                handle: None,
                 identity: identity_of(&file)?,
                 last_read: 0.into(),
-                has_faulted: false.into(),
+                has_changed: false.into(),
             };
-            io::Result::Ok((file, Arc::new(watched)))
+            io::Result::Ok((file, watched))
         };
-        let (file, watched) =
+        let (file, mut watched) =
             opened().map_err(|error| Error::Input(format!("{}: {error}", path.display())))?;
         let mut in_use = IN_USE.lock().expect("nothing panics while it holds the list");
         in_use.retain(|other| other.strong_count() > 0);
+        if in_use.len() < MOST_HANDLES {
+            watched.handle = file.try_clone().ok();
+        }
+        let watched = Arc::new(watched);
         in_use.push(Arc::downgrade(&watched));
         Ok((file, watched))
     }
@@ -82,11 +90,11 @@ impl Watched {
 
     /// A file that was deleted passes: its bytes stay as they were while it is open.
     pub fn verify(&self) -> Result<()> {
-        let is_same = match File::open(&self.path) {
-            Ok(file) => identity_of(&file).is_ok_and(|now| now == self.identity),
-            Err(_) => true,
-        };
-        if is_same && !self.has_faulted.load(Relaxed) { Ok(()) } else { Err(changed(&self.name)) }
+        let differs = |file: &File| !identity_of(file).is_ok_and(|now| now == self.identity);
+        if self.handle.iter().chain(&File::open(&self.path)).any(differs) {
+            self.has_changed.store(true, Relaxed);
+        }
+        if self.has_changed.load(Relaxed) { Err(changed(&self.name)) } else { Ok(()) }
     }
 }
 

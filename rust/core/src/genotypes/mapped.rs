@@ -25,7 +25,7 @@ impl MappedFile {
             .map_err(|error| Error::Input(format!("{}: {error}", path.display())))?;
         Ok(Self {
             #[cfg(unix)]
-            _guard: bus_errors::Guard::new(&map, &watched.has_faulted),
+            _guard: bus_errors::Guard::new(&map, &watched.has_changed),
             map,
             watched,
         })
@@ -54,7 +54,7 @@ mod bus_errors {
         is_taken: AtomicBool,
         start: AtomicUsize,
         length: AtomicUsize,
-        has_faulted: AtomicPtr<AtomicBool>,
+        has_changed: AtomicPtr<AtomicBool>,
         next: OnceLock<&'static Entry>,
     }
 
@@ -64,15 +64,15 @@ mod bus_errors {
     pub struct Guard(&'static Entry);
 
     impl Guard {
-        /// `map` and `has_faulted` must outlive the guard.
-        pub fn new(map: &[u8], has_faulted: &AtomicBool) -> Self {
+        /// `map` and `has_changed` must outlive the guard.
+        pub fn new(map: &[u8], has_changed: &AtomicBool) -> Self {
             EARLIER_HANDLER.get_or_init(install);
             let fresh = || &*Box::leak(Box::<Entry>::default());
             let mut entry = *FIRST.get_or_init(fresh);
             while entry.is_taken.swap(true, SeqCst) {
                 entry = entry.next.get_or_init(fresh);
             }
-            entry.has_faulted.store(from_ref(has_faulted).cast_mut(), SeqCst);
+            entry.has_changed.store(from_ref(has_changed).cast_mut(), SeqCst);
             entry.start.store(map.as_ptr() as usize, SeqCst);
             entry.length.store(map.len(), SeqCst);
             Self(entry)
@@ -107,7 +107,7 @@ mod bus_errors {
                 // SAFETY: the faulting thread borrows this map, so the map and its flag are alive,
                 // and the new pages cover exactly the old ones.
                 let zeros = unsafe {
-                    (*entry.has_faulted.load(SeqCst)).store(true, SeqCst);
+                    (*entry.has_changed.load(SeqCst)).store(true, SeqCst);
                     libc::mmap(start as *mut c_void, length, libc::PROT_READ, flags, -1, 0)
                 };
                 if zeros != libc::MAP_FAILED {
