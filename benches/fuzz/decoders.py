@@ -86,7 +86,8 @@ def main() -> None:
             path, expected = written(Path(folder), rng)
             genotypes = gp.read(path).genotypes
             np.testing.assert_allclose(genotypes.to_dosages(), expected, atol=1e-4)
-            assert isinstance(whole := genotypes.sources[0], FileSource)
+            whole = genotypes.sources[0]
+            assert isinstance(whole, FileSource)
             outcomes[f"{path.suffix} equal to its oracle"] += 1
             content = path.read_bytes()
             for _ in range(DAMAGES_PER_FILE):

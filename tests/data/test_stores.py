@@ -123,7 +123,7 @@ def test_the_digest_tells_genotypes_and_views_apart(tmp_path):
 @pytest.mark.parametrize("change", ["replaced", "overwritten", "same time", "truncated"])
 def test_a_file_that_changes_while_in_use_is_refused_everywhere(tmp_path, name, change):
     genotypes, path = stored(name, tmp_path), tmp_path / name
-    sent, before = pickle.dumps(genotypes), path.stat()
+    sent, before = pickle.dumps(genotypes.take_samples(np.arange(9)).cached()), path.stat()
     other = FILES[name](tmp_path / f"other{path.suffix}", named_cohort(301, 40, seed=1))
     if change == "replaced":
         other.replace(path)
@@ -132,7 +132,7 @@ def test_a_file_that_changes_while_in_use_is_refused_everywhere(tmp_path, name, 
     if change == "same time":
         os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
     uses = [genotypes.counts, genotypes.to_dosages, genotypes.verify, genotypes.digest]
-    for use in [*uses, lambda: pickle.dumps(genotypes), lambda: pickle.loads(sent)]:
+    for use in [*uses, lambda: pickle.dumps(genotypes), pickle.loads(sent).counts]:
         with pytest.raises(gp.InputError, match=rf"{name} has changed since it was read"):
             use()
     assert COHORT.genotypes.to_numpy().shape == (301, 40)

@@ -1,6 +1,5 @@
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,7 +7,7 @@ from numpy.typing import NDArray
 from genoprofile.runtime import Task
 
 def set_memory_budget(bytes: int) -> None: ...
-def refuse_changed(path: Path) -> NoReturn: ...
+def changed_message(path: Path) -> str: ...
 
 class Source:
     @staticmethod

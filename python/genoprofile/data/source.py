@@ -1,10 +1,12 @@
 """Where genotypes lie: in memory, in a file, or behind another source."""
 
 import hashlib
+import os
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from operator import methodcaller
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -184,7 +186,28 @@ class PickedSource(Source):
         return self if origin is self.origin else origin.picked(self.samples)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Source.picked, (self.origin, self.samples)
+        return methodcaller("picked", self.samples), (self.origin,)
+
+
+class RefusedSource(Source):
+    """What a worker gets for a file that has changed, or that it cannot open. The error waits for
+    the first use, since one that is raised in unpickling ends the worker and tells nobody why."""
+
+    message: str
+
+    def __init__(self, message: str) -> None:
+        object.__setattr__(self, "message", message)
+
+    @property
+    def rows(self) -> Store:  # type: ignore[override]
+        raise InputError(self.message)
+
+    @property
+    def cached(self) -> Source:
+        return self
+
+    def picked(self, samples: NDArray[np.uint32]) -> Source:
+        return self
 
 
 def _map_bed(path: Path, samples: int, variants: int) -> Store:
@@ -200,7 +223,7 @@ def _from_records(records: bytes, samples: int, variants: int) -> Source:
 
 
 def _copy(file: Source, digest: str) -> Source:
-    return CopiedSource(file.rows, file, digest)
+    return file if isinstance(file, RefusedSource) else CopiedSource(file.rows, file, digest)
 
 
 def _reopen(
@@ -208,10 +231,9 @@ def _reopen(
 ) -> Source:
     try:
         source = FileSource.open(opener, path, *arguments)
-    except InputError:
-        if not path.exists():
-            raise
-        _core.genotypes.refuse_changed(path)
-    if source.rows.identity != identity:
-        _core.genotypes.refuse_changed(path)
-    return source
+        if source.rows.identity == identity:
+            return source
+    except InputError as error:
+        if not os.access(path, os.R_OK):
+            return RefusedSource(f"A worker cannot read {error}. Workers must share its folder.")
+    return RefusedSource(_core.genotypes.changed_message(path))

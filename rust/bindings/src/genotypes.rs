@@ -20,10 +20,10 @@ pub mod genotypes {
         genoprofile_core::base::memory::set_budget(bytes);
     }
 
-    /// Raises the error for a file that is not what it was.
+    /// What is said of a file that is not what it was.
     #[pyfunction]
-    fn refuse_changed(path: PathBuf) -> PyResult<()> {
-        Err(python_error(core::files::changed(&path)))
+    fn changed_message(path: PathBuf) -> String {
+        core::files::changed(&path).to_string()
     }
 
     #[pyclass(frozen)]
