@@ -31,19 +31,28 @@ import genoprofile as gp
 from benches.harness import ROOT, WORK
 from genoprofile.io.tables import subsets
 
-sys.path.insert(0, str(ROOT / "tests"))
-from test_invariance import METHODS, drawn
+sys.path[:0] = [str(ROOT / "tests" / folder) for folder in ("", "io")]
 from test_tables import SAVINGS
+from test_variant_rows import EXPORTS, LAYOUTS
 from test_vcf import ODD_CALLS, assert_reads_as_the_reference
+from test_vcf_fields import GVCF
 
 import filesets
+from cohorts import additive_cohort
 
 TOKENS = [
     *(bytes([byte]) for byte in b"\t\n\r ,;:/|.#\"'-_~=0129\0\x80\xff\x7f\x11\xf1"),
-    *b"NA nan inf 1e999 -9 99999999999999999999 GT DS GP IID id sex outcome ^a$ *".split(),
+    *b"NA nan inf 1e999 -9 99999999999999999999 GT DS HDS GP DP <*> IID id sex outcome ^a$ *".split(),
     "\u2003".encode(),
 ]  # fmt: skip
 VALUES = [None, -1, 0, 1, 3, 2**31, 2**63, 1e308, -1e308, 0.5, "", "x", True, [], {}, [0]]
+DOSAGES = filesets.vcf_text(
+    "abc",
+    "1 10 . A C GT:DS 0/0:0.012 0|1:1.25 1/1",
+    "1 20 . A C GT:DP:DS 0:4:0.1 ./.:0:1.99999 1/1:7:.",
+    "1 30 . A C HDS 0,0.5 0.25 .",
+    "1 40 . A C,T GT:GP 0/0:0.1,20,30,40,50,60 0/1:0,1,0,0,0,0 1:0,1,0",
+)
 COHORT = filesets.named_cohort(12, 6)
 SCORE = (
     b"#pgs_id=PGS1\n#variants_number=2\nrsID\tchr_name\tchr_position\teffect_allele\tother_allele\t"
@@ -74,6 +83,8 @@ def mutated(content: bytes, rng: random.Random) -> bytes:
 def vcf(folder: Path, rng: random.Random) -> None:
     seeds = [
         ODD_CALLS,
+        DOSAGES,
+        GVCF,
         filesets.cohort_vcf(filesets.named_cohort(40, 3), "GT:DS", ["0/0:0", "0|1:1", "1/1", "."]),
     ]
     content = mutated(rng.choice([*seeds, filesets.cohort_vcf(COHORT)]).encode(), rng)
@@ -110,6 +121,24 @@ def table(folder: Path, rng: random.Random) -> None:
         str(gp.read(filesets.write_plink(folder / "a.bed", COHORT), phenotypes=path, **options))
 
 
+def variant_rows(folder: Path, rng: random.Random) -> None:
+    seed = rng.choice([*LAYOUTS.values(), *EXPORTS.values()])
+    str(gp.read(filesets.written(folder / "a.txt", mutated(seed.encode(), rng))))
+
+
+def outcomes(folder: Path, rng: random.Random) -> None:
+    rows = "".join(f"p{p},{p % 2},{p + 1}.5,{p},{p % 3},{p % 2 + 1}\n" for p in range(12))
+    content = mutated(f"id,died,exit,start,batch,gender\n{rows}".encode(), rng)
+    options = rng.choice([{"outcome": "exit"}, {"outcome": "died", "time": "exit", "entry": "start"}])
+    cohort = gp.read(
+        filesets.write_plink(folder / "a.bed", COHORT),
+        phenotypes=filesets.written(folder / "a.csv", content),
+        covariates="batch,gender",
+        **options,
+    )
+    str(cohort.observed()[0])
+
+
 def plink(folder: Path, rng: random.Random) -> None:
     """The text files beside a .bed, .pgen or .bgen, and lists of samples and variants."""
     suffix = rng.choice([".bim", ".fam", ".pvar", ".psam", ".sample", ".list"])
@@ -124,9 +153,8 @@ def plink(folder: Path, rng: random.Random) -> None:
     filesets.written(folder / "a.list", "FID IID\np1 p1\nrs1 p2\n")
     filesets.written(path, mutated(path.read_bytes(), rng))
     cohort = gp.read(main)
-    str(
-        rng.choice([subsets.kept, subsets.extracted])(cohort, path) if suffix == ".list" else cohort
-    )
+    narrow = rng.choice([subsets.kept, subsets.removed, subsets.extracted, subsets.excluded])
+    str(narrow(cohort, path) if suffix == ".list" else cohort)
 
 
 def score(folder: Path, rng: random.Random) -> None:
@@ -136,9 +164,10 @@ def score(folder: Path, rng: random.Random) -> None:
 
 @cache
 def saved_models() -> tuple[list[bytes], gp.Cohort]:
-    cohort = drawn(1, 200)
-    methods = [METHODS[name] for name in ("aucrf", "optimal auc", "clump", "stack")]
-    return [method.fit(cohort, inference=False).to_bytes() for method in methods], drawn(2, 30)
+    cohort, linear = additive_cohort(200, 20), gp.ClumpThreshold()
+    methods = [gp.AUCRF(trees=20), gp.OptimalAUC(), linear, gp.Stack([linear, gp.RandomForest(trees=20)])]
+    models = [method.fit(cohort, inference=False).to_bytes() for method in methods]
+    return models, additive_cohort(30, 20, seed=2)
 
 
 def changed_json(node: Any, rng: random.Random) -> Any:
@@ -192,7 +221,7 @@ def model(folder: Path, rng: random.Random) -> None:
     assert loaded.predict(cohort, min_coverage=0)["score"].is_finite().all()
 
 
-TARGETS = {target.__name__: target for target in (vcf, bcf, compressed, table, plink, score, model)}
+TARGETS = {target.__name__: target for target in (vcf, bcf, compressed, table, variant_rows, outcomes, plink, score, model)}
 
 
 def fuzz(target: Callable[[Path, random.Random], None], seconds: float, seed: int) -> int:
