@@ -31,7 +31,7 @@ import genoprofile as gp
 from benches.harness import ROOT, WORK
 from genoprofile.io.tables import subsets
 
-sys.path[:0] = [str(ROOT / "tests" / folder) for folder in ("", "io")]
+sys.path.extend([str(ROOT / "tests"), str(ROOT / "tests" / "io")])
 from test_tables import SAVINGS
 from test_variant_rows import EXPORTS, LAYOUTS
 from test_vcf import ODD_CALLS, assert_reads_as_the_reference
@@ -42,7 +42,8 @@ from cohorts import additive_cohort
 
 TOKENS = [
     *(bytes([byte]) for byte in b"\t\n\r ,;:/|.#\"'-_~=0129\0\x80\xff\x7f\x11\xf1"),
-    *b"NA nan inf 1e999 -9 99999999999999999999 GT DS HDS GP DP <*> IID id sex outcome ^a$ *".split(),
+    *b"NA nan inf 1e999 -9 99999999999999999999 GT DS HDS GP DP <*>".split(),
+    *b"IID id sex outcome ^a$ *".split(),
     "\u2003".encode(),
 ]  # fmt: skip
 VALUES = [None, -1, 0, 1, 3, 2**31, 2**63, 1e308, -1e308, 0.5, "", "x", True, [], {}, [0]]
@@ -129,7 +130,9 @@ def variant_rows(folder: Path, rng: random.Random) -> None:
 def outcomes(folder: Path, rng: random.Random) -> None:
     rows = "".join(f"p{p},{p % 2},{p + 1}.5,{p},{p % 3},{p % 2 + 1}\n" for p in range(12))
     content = mutated(f"id,died,exit,start,batch,gender\n{rows}".encode(), rng)
-    options = rng.choice([{"outcome": "exit"}, {"outcome": "died", "time": "exit", "entry": "start"}])
+    options = rng.choice(
+        [{"outcome": "exit"}, {"outcome": "died", "time": "exit", "entry": "start"}]
+    )
     cohort = gp.read(
         filesets.write_plink(folder / "a.bed", COHORT),
         phenotypes=filesets.written(folder / "a.csv", content),
@@ -165,7 +168,12 @@ def score(folder: Path, rng: random.Random) -> None:
 @cache
 def saved_models() -> tuple[list[bytes], gp.Cohort]:
     cohort, linear = additive_cohort(200, 20), gp.ClumpThreshold()
-    methods = [gp.AUCRF(trees=20), gp.OptimalAUC(), linear, gp.Stack([linear, gp.RandomForest(trees=20)])]
+    methods = [
+        gp.AUCRF(trees=20),
+        gp.OptimalAUC(),
+        linear,
+        gp.Stack([linear, gp.RandomForest(trees=20)]),
+    ]
     models = [method.fit(cohort, inference=False).to_bytes() for method in methods]
     return models, additive_cohort(30, 20, seed=2)
 
@@ -221,7 +229,10 @@ def model(folder: Path, rng: random.Random) -> None:
     assert loaded.predict(cohort, min_coverage=0)["score"].is_finite().all()
 
 
-TARGETS = {target.__name__: target for target in (vcf, bcf, compressed, table, variant_rows, outcomes, plink, score, model)}
+TARGETS = {
+    target.__name__: target
+    for target in (vcf, bcf, compressed, table, variant_rows, outcomes, plink, score, model)
+}
 
 
 def fuzz(target: Callable[[Path, random.Random], None], seconds: float, seed: int) -> int:

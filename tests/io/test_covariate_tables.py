@@ -85,8 +85,6 @@ def test_sex_that_the_recipe_added_is_optional():
     assert not coding.design(unknown).any()
     with pytest.raises(gp.InputError, match="'sex'"):
         CovariateCoding.fit(*cohort.observed()).require(unknown)
-    again = added.with_covariates(cohort.samples.select("sample_id", age=pl.int_range(100)))
-    assert (again.covariates, again.preparation) == (("age",), None)
 
 
 @pytest.mark.parametrize("name", ["^a.*$", "*", "^(", "a b", "{x}"])

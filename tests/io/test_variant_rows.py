@@ -35,6 +35,7 @@ LAYOUTS = {
     "report.csv": LONG,
     "studio.txt": "Name\tChr\tPosition\tS1.GType\tS1.Top Alleles\tS1.Score\tS2.Top Alleles\t"
     "S3.Top Alleles\nm1\t1\t100\tBB\tGG\t0.9\tAG\tAA\nm2\t1\t200\tAA\tTT\t0.8\t--\tCT\n",
+    "dosage.txt": "SNP CHR BP A1 A2 S1 S2 S3\nm1 1 100 A G 0 1 2\nm2 1 200 T C 2 NA 1\n",
     "plain.csv": "marker,chr,pos,ref,alt,gene,S1,S2,S3\n"
     "m1,1,100,G,A,FTO,0,1,2\nm2,1,200,C,T,,2,,1\n",
 }
@@ -101,6 +102,11 @@ def test_dosages_in_tables_are_kept_either_way_round(tmp_path):
             [0, -1, -1],
             [2, -1, 1],
         ]
+
+
+@pytest.mark.parametrize("calls", [[0, 1, 2], ["AA", "AG", None]])
+def test_people_in_rows_may_have_a_variant_named_snp(calls):
+    assert gp.Cohort.from_frame({"snp": calls, "locus": calls}).shape == (3, 2)
 
 
 def test_a_third_allele_splits_its_variant():

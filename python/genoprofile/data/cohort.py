@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
-from genoprofile.data.columns import HUMAN_AUTOSOMES, SAMPLE_SCHEMA, Label
+from genoprofile.data.columns import HUMAN_AUTOSOMES, Label
 from genoprofile.data.genotypes import Genotypes
 from genoprofile.data.preparation import Preparation
 from genoprofile.errors import InputError
@@ -230,9 +230,7 @@ class Cohort(Summarized):
         table = Phenotypes.joined(read_people(frame, id_column, "COVAR"), self.samples)
         names = table.columns.columns if covariates is None else listed(covariates)
         types = CovariateTypes.of(categorical, numeric)
-        cohort = table.put_covariates(
-            having_read(self._unprepared(), frame), types.among(names), types
-        )
+        cohort = table.put_covariates(having_read(self, frame), types.among(names), types)
         if covariates is None:
             refuse_outcome_as_covariate(cohort, names)
         return cohort
@@ -296,21 +294,10 @@ class Cohort(Summarized):
         """
         from genoprofile.io.tables.families import with_table_groups
 
+        cohort = replace(self, preparation=self.preparation and self.preparation.regrouped())
         if frame is None:
-            return replace(self._unprepared(), groups=None, has_assumed_groups=False)
-        return with_table_groups(self._unprepared(), frame, groups, id_column)
-
-    def _unprepared(self) -> Self:
-        """The recipe chose its covariates and groups beside the user's, so it has to run again."""
-        if self.preparation is None:
-            return self
-        added = self.preparation.added_covariates
-        return replace(
-            self,
-            samples=self.samples.drop(name for name in added if name not in SAMPLE_SCHEMA),
-            covariates=tuple(name for name in self.covariates if name not in added),
-            preparation=None,
-        )
+            return replace(cohort, groups=None, has_assumed_groups=False)
+        return with_table_groups(cohort, frame, groups, id_column)
 
     def observed(self) -> tuple[Self, Outcome]:
         """The people whose outcome is known, and that outcome. It must vary."""

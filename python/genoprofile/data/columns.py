@@ -87,11 +87,14 @@ def chromosome_names(names: pl.Series, autosomes: int | None = None) -> pl.Serie
 def allele_names(alleles: pl.Series) -> pl.Series:
     """In capitals, and null where a file marks one as unknown."""
     written = alleles.cast(pl.String)
+    distinct = written.unique()
+    if {*"ACGT"}.issuperset(distinct.head(5)):
+        return written
     if len(overlong := (written.str.len_bytes() > LONGEST_ALLELE).arg_true()):
         raise InputError(
             f"Variant {overlong[0] + 1:,} has an allele past the limit of {LONGEST_ALLELE:,} bases."
         )
-    if written.unique().str.contains("^[A-Z]+$").all():
+    if distinct.str.contains("^[A-Z]+$").all():
         return written
     return written.str.to_uppercase().set(written.is_in(["0", ".", ""]).fill_null(False), None)
 

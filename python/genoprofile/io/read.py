@@ -108,7 +108,7 @@ def read(
     own = Phenotypes(
         first.columns, str(sheet), is_typed=is_typed(sheet), is_plinks=sheet.suffix == ".psam"
     )
-    joined = [table and Phenotypes.joined(table, cohort.samples) for table in people]
+    joined = [Phenotypes.joined(table, cohort.samples) if table else None for table in people]
     cohort = request.applied(cohort, own, first.plink_outcome, *joined)
     return with_haploid_dosages_doubled(cohort, threads)
 

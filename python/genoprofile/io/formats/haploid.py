@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from genoprofile import _core
 from genoprofile.data import Cohort, Genotypes, Source
-from genoprofile.data.ploidy import of_sex, on
+from genoprofile.data.ploidy import HAPLOID, ONE_COPY_IN, of_sex, on
 from genoprofile.errors import InputError, examples
 from genoprofile.io.tables.phenotypes import noted
 from genoprofile.stats.arrays import Flags
@@ -25,12 +25,10 @@ def with_haploid_dosages_doubled(cohort: Cohort, threads: int | None) -> Cohort:
         return cohort
     is_doubtful = cohort.variants[LACKS_PLOIDY].is_not_null().to_numpy()
     cohort = replace(cohort, variants=cohort.variants.drop(LACKS_PLOIDY))
-    for chromosome in ("X", "Y", "MT"):
+    for chromosome in (*ONE_COPY_IN, *HAPLOID):
         if not len(rows := np.flatnonzero(is_doubtful & on(cohort, chromosome))):
             continue
-        people = (
-            _men(cohort, rows, threads) if chromosome == "X" else np.ones(cohort.shape[0], bool)
-        )
+        people = _having_one_copy(cohort, chromosome, rows, threads)
         genotypes = cohort.genotypes.take_variants(rows).take_samples(np.flatnonzero(people))
         if not people.any():
             continue
@@ -51,22 +49,27 @@ def _blocks(genotypes: Genotypes, threads: int | None) -> Iterator[NDArray[np.fl
         yield genotypes.take_variants(variants[first : first + block]).to_dosages(threads)
 
 
-def _men(cohort: Cohort, rows: NDArray[np.intp], threads: int | None) -> Flags:
+def _having_one_copy(
+    cohort: Cohort, chromosome: str, rows: NDArray[np.intp], threads: int | None
+) -> Flags:
     """Whoever has no sex must show the scale by a dosage over 1, outside the regions if any."""
-    men, unknown = of_sex(cohort, "male"), cohort.samples["sex"].is_null().arg_true().to_numpy()
+    if chromosome in HAPLOID:
+        return np.ones(cohort.shape[0], bool)
+    people = of_sex(cohort, ONE_COPY_IN[chromosome])
+    unknown = cohort.samples["sex"].is_null().arg_true().to_numpy()
     if not len(unknown):
-        return men
+        return people
     is_inner = cohort.variants["pos"].gather(rows).is_between(*SURELY_HAPLOID).fill_null(False)
     telling = rows[is_inner.to_numpy()] if is_inner.any() else rows
     blocks = _blocks(cohort.genotypes.take_variants(telling).take_samples(unknown), threads)
     highest = np.max([np.nan_to_num(block).max(axis=1) for block in blocks], axis=0)
     if len(unsettled := unknown[(highest > 0) & (highest <= MOST_HAPLOID)]):
         raise InputError(
-            "Chromosome X has dosages (DS) without GT, and a man's may run to 1 or to 2. Give the "
-            f"sex of {examples(cohort.samples['sample_id'].gather(unsettled))} in a column `sex` "
-            "of covariate_table= (--covariate-table), or use a file that has GT too."
+            f"Chromosome {chromosome} has dosages (DS) without GT, so a copy may count 1 or 2. "
+            f"Give the sex of {examples(cohort.samples['sample_id'].gather(unsettled))} in a "
+            "column `sex` of covariate_table= (--covariate-table), or use a file that has GT too."
         )
-    return men
+    return people
 
 
 def _haploid(positions: NDArray[np.int64], is_diploid: Flags, *, has_regions: bool) -> Flags:

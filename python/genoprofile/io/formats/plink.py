@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from genoprofile import _core
 from genoprofile.data import Genotypes, Source
 from genoprofile.data.columns import SAMPLE_SCHEMA, completed
 from genoprofile.data.genotypes import BED_MAGIC
@@ -33,19 +34,14 @@ def companion(path: Path, *suffixes: str) -> Path:
 def as_plink_writes(path: Path, names: list[str]) -> pl.DataFrame | None:
     """The fast path, for exactly these fields with one tab or one space between them."""
     schema = {name: pl.Int64 if name == "pos" else pl.String for name in names}
-    for separator in "\t ":
-        with suppress(pl.exceptions.PolarsError, OSError):
+    with suppress(pl.exceptions.PolarsError, OSError):
+        content = path.read_bytes()
+        marks = [mark for mark in "\t \r\0" if mark.encode() in content]
+        if marks in (["\t"], [" "]):
             table = pl.read_csv(
-                path.resolve(),
-                has_header=False,
-                separator=separator,
-                quote_char=None,
-                schema=schema,
-                glob=False,
+                content, has_header=False, separator=marks[0], quote_char=None, schema=schema
             )
-            is_loose = pl.col(pl.String).str.contains_any(["\t", " ", "\r", "\0"]).any()
-            flaws = table.select(pl.any_horizontal(pl.all().has_nulls(), is_loose))
-            if len(table) and not flaws.item():
+            if len(table) and not any(column.has_nulls() for column in table):
                 return table
     return None
 
@@ -142,8 +138,7 @@ def _transposed(path: Path, samples: int, variants: int, threads: int | None) ->
             f"file has {size}. It is truncated, or belongs to another .bim or .fam."
         )
     turned, block = Genotypes.of([Source.map(path, variants, samples)]), TRANSPOSED_CELLS // samples
-    parts = [
-        Source.pack(turned.take_samples(index).to_numpy(threads).T, threads)
-        for index in np.split(np.arange(variants), range(block, variants, block))
-    ]
-    return Source.from_bytes(b"".join(part.rows.rows() for part in parts), samples, variants)
+    rows = _core.formats.Rows(samples)
+    for index in np.split(np.arange(variants), range(block, variants, block)):
+        rows.add_calls(turned.take_samples(index).to_numpy(threads).ravel())
+    return Source(rows.finish()[0])

@@ -28,7 +28,7 @@ _MAIN_FILES = {
     ".psam": ".pgen",
     ".sample": ".bgen",
 }
-_VCF = (".vcf", ".vcf.gz", ".vcf.bgz", ".bcf", ".bcf.gz")
+_VCF = (".vcf", ".vcf.gz", ".vcf.bgz", ".gvcf", ".gvcf.gz", ".bcf", ".bcf.gz")
 _NOT_GENOTYPES = (".tbi", ".csi", ".bgi", ".log", ".nosex", ".pvar.zst", ".md5")
 
 

@@ -121,7 +121,7 @@ class CallMatrix:
         rows.add_calls(copies[counted[:, None], self.codes[source]].ravel())
         names = pl.Series([*alleles, None], dtype=pl.String)
         reference[~is_present.any(axis=1)] = len(alleles)
-        return variants[source].with_columns(
+        return variants.select(pl.all().gather(source)).with_columns(
             effect_allele=names.gather(counted), other_allele=names.gather(reference[source])
         )
 

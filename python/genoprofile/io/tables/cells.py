@@ -11,6 +11,7 @@ from genoprofile.data.columns import SEXES
 from genoprofile.errors import InputError, examples
 
 MISSING_WORDS = ["", ".", "-", "?", "na", "n/a", "#na", "#n/a", "<na>", "nan", "null"]
+VARIANT_NAME = r"(?i)^((rs|snp_?|variant|chr)\d|\w+:\d|.*\d{5}|.*\(/.+\))"
 _PUNCTUATION = str.maketrans("", "", " \t\r\n\xa0#_.-")
 # 1,234 may be a thousand or one; another cell, such as 0,5 or 2.5, has to show which.
 _AMBIGUOUS = r"^[+\-]?[1-9]\d{0,2}[.,]\d{3}$"
@@ -120,8 +121,15 @@ def text(column: pl.Series) -> pl.Series:
     return column.to_frame().select(pl.when(cells != "").then(cells)).to_series()
 
 
+def _is_plain(column: pl.Series) -> bool:
+    """Whether it has only PLINK's codes. Polars takes longer to build a pattern than to run it."""
+    return column.dtype == pl.String and set(column.unique().head(6)) <= {"0", "1", "2", "-9", None}
+
+
 def labels(column: pl.Series) -> pl.Series:
     """Cells as they are compared: in lower case, `1.0` as `1`, and null if missing."""
+    if _is_plain(column):
+        return column
     words = text(column).str.to_lowercase().str.replace(r"^\+?(-?\d+)(?:[.,]0*)?$", "$1")
     return words.replace(MISSING_WORDS, [None] * len(MISSING_WORDS))
 
@@ -167,5 +175,7 @@ def with_parents(samples: pl.DataFrame, fathers: pl.Series, mothers: pl.Series) 
 
 def with_centimorgans(variants: pl.DataFrame) -> pl.DataFrame:
     """Parses that column, or drops it if it holds only zeros."""
-    values = numbers(variants["centimorgans"])
-    return variants.with_columns(values) if (values != 0).any() else variants.drop("centimorgans")
+    written = variants["centimorgans"]
+    if (written.cast(pl.String) != "0").any() and ((values := numbers(written)) != 0).any():
+        return variants.with_columns(values)
+    return variants.drop("centimorgans")

@@ -146,5 +146,7 @@ def sex_covariate(column: pl.Series, known: pl.Series, origin: str) -> tuple[pl.
         return reverse, [f"In {origin}, sex 1 is female, as the genotypes' own sample file shows."]
     notes = [f"In {origin}, sex is taken as 1 for male and 0 for female."] if is_binary else []
     if differing:
-        notes.append(f"For {differing:,} people, the sex in {origin} replaces another one.")
+        notes.append(
+            f"For {differing:,} people, the {column.name} in {origin} replaces another sex."
+        )
     return found, notes

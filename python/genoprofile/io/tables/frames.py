@@ -31,8 +31,7 @@ _NEVER_GENOTYPES = {*PLINK_COLUMNS, *OUTCOME_NAMES, "gender", "fid", "mid", "y",
 _NEVER_GENOTYPES |= {f"pc{number}" for number in range(1, 101)}
 _TEXT = (pl.String, pl.Null, pl.Categorical, pl.Enum)
 _DIGITS = re.compile(r"\d+")
-VARIANT_NAME = r"(?i)^((rs|snp_?|variant|chr)\d|\w+:\d|.*\d{5}|.*\(/.+\))"
-_VARIANT = re.compile(VARIANT_NAME)
+_VARIANT = re.compile(cells.VARIANT_NAME)
 # A real variant lacks a genotype that this many people should have once in three million times.
 EXPECTED_PEOPLE = 15
 _HALF = re.compile(r"(.+?)[._ \-](a|allele_?)?([12ab])", re.IGNORECASE)
@@ -53,7 +52,8 @@ def table_contents(
     if frame.is_empty():
         raise InputError(f"{origin} has no rows, and so no genotypes.")
     budget_memory()
-    if id_column is None and (turned := VariantRows.find(frame)):
+    is_of_people = cells.find_column(frame, (str(n) for n in (id_column, *named) if n)) is not None
+    if not is_of_people and (turned := VariantRows.find(frame)):
         return turned.contents(origin, threshold)
     _refuse_totals(frame.to_series(0), origin)
     notes = []

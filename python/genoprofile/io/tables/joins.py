@@ -188,6 +188,8 @@ def likely_id_column(frame: pl.DataFrame, id_column: str | None) -> str | None:
 
 
 def refuse_duplicates(ids: pl.DataFrame, origin: str) -> None:
+    if ids["sample_id"].n_unique() == len(ids):
+        return
     named = ids.select("sample_id", "family_id").drop_nulls("sample_id")
     if len(repeated := named.filter(named.is_duplicated())["sample_id"]):
         raise InputError(

@@ -7,7 +7,7 @@ import polars as pl
 
 from genoprofile.data import Cohort
 from genoprofile.errors import InputError, examples
-from genoprofile.io.tables.frames import VARIANT_NAME
+from genoprofile.io.tables.cells import VARIANT_NAME
 
 FEWEST_FOR_COPY = 20  # among fewer people, a column may equal the outcome by chance
 COPY_CORRELATION = 0.999  # another unit, rounded

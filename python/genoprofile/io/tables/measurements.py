@@ -32,4 +32,4 @@ def without_missing_code(values: pl.Series, where: str) -> tuple[pl.Series, list
     rest = values.filter(values != code).to_numpy()
     if (rest < 0).any() and rest.mean() - code < CODE_DISTANCE * rest.std():
         return values, []
-    return values.set(values == code, None), [f"{where}: {code:g} is taken as missing."]  # type: ignore[str-bytes-safe]
+    return values.set(values == code, None), [f"{where}: {code:g} is taken as missing."]

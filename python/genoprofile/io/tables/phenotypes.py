@@ -123,8 +123,10 @@ class Phenotypes:
                 raise InputError(f"{name!r} cannot be a covariate. Leave it out, or rename it.")
             if holds_sex(column):
                 found, said = sex_covariate(self.in_order(column), sex, self.origin)
-                sex = found.fill_null(sex)
-                added["sex" if cells.name_key(name) == "sex" else name] = sex
+                is_sex = cells.name_key(name) == "sex"
+                added["sex" if is_sex else name] = found.fill_null(sex)
+                # Where gender and sex differ, the chromosomes go by sex.
+                sex = added["sex"] if is_sex else sex.fill_null(found)
             else:
                 values, said = types.read(column, self.origin, is_typed=self.is_typed)
                 added[name] = self.in_order(values)

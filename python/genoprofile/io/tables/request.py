@@ -84,7 +84,7 @@ class Request:
                     f"({examples(self.covariates, 12)}). Add those that you want to covariates= "
                     "(--covariates), or leave that out to take them all."
                 )
-            if outcome.name is not None and table.has(outcome.name):
+            if outcome.name is not None and outcome.kind is None and table.has(outcome.name):
                 warn_of_follow_up(cohort, table, rest)
             unused = [f"Unused columns of {table.origin}: {examples(rest, 12)}."] if rest else []
             cohort = noted(table.put_sex(cohort), [*table.notes, *unused])

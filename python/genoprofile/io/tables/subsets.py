@@ -9,7 +9,7 @@ import polars as pl
 
 from genoprofile.data import Cohort
 from genoprofile.data.columns import chromosome_names
-from genoprofile.data.ploidy import of_sex, on
+from genoprofile.data.ploidy import allele_dosages
 from genoprofile.errors import InputError, examples
 from genoprofile.io.tables.cells import name_key
 from genoprofile.io.tables.joins import SAMPLE_NAMES, People
@@ -17,7 +17,7 @@ from genoprofile.io.tables.phenotypes import having_read, noted
 from genoprofile.io.tables.reader import read_lines, read_table
 from genoprofile.runtime import checks
 from genoprofile.runtime.display import counted
-from genoprofile.stats.arrays import Floats, ratio
+from genoprofile.stats.arrays import ratio
 
 _WORD = r'[^\s,;"]+'
 
@@ -107,18 +107,11 @@ def on_chromosomes(cohort: Cohort, wanted: Sequence[str]) -> Cohort:
 
 def common(cohort: Cohort, maf: float, threads: int | None) -> Cohort:
     checks.number("maf", maf, 0, 0.5)
-    frequencies = _frequencies(cohort, threads)
+    everyone = np.ones((1, cohort.shape[0]), bool)
+    frequencies = ratio(*allele_dosages(cohort, everyone, threads))[:, 0]
     is_kept = np.nan_to_num(np.minimum(frequencies, 1 - frequencies)) >= maf - 1e-12
     note = f"Excluded {counted(int((~is_kept).sum()), 'variant')} with a MAF under {maf:g}."
     return _narrowed(cohort, pl.Series(is_kept), [note], f"--maf {maf:g}")
-
-
-def _frequencies(cohort: Cohort, threads: int | None) -> Floats:
-    """A man's X is stored as a homozygote, and counts once."""
-    men = of_sex(cohort, "male")
-    moments = cohort.genotypes.moments_within(np.array([men, ~men]), threads)
-    weights = moments.called * np.where(on(cohort, "X")[:, None], [0.5, 1], 1)
-    return ratio((weights * np.nan_to_num(moments.frequencies)).sum(axis=1), weights.sum(axis=1))
 
 
 def _narrowed(cohort: Cohort, is_kept: pl.Series, notes: Sequence[str], cause: str) -> Cohort:

@@ -23,15 +23,15 @@ _ROLES = {
     "pos": ["pos", "position", "bp", "map_info"],
     "centimorgans": ["(c)m", "cm"],
     "alleles": ["alleles"],
-    "effect_allele": ["counted", "effect_allele", "alt"],
-    "other_allele": ["ref", "other_allele", "alt"],
+    "effect_allele": ["counted", "effect_allele", "alt", "a1"],
+    "other_allele": ["ref", "other_allele", "alt", "a2"],
 }
 _ANNOTATIONS = {
     "strand", "assembly", "center", "protlsid", "assaylsid", "panellsid", "panel", "qccode",
     "index", "address", "gene", "maf", "af", "freq", "qual", "filter", "info", "callrate",
-    "gentrainscore",
+    "gentrainscore", "allele1", "allele2", "allelea", "alleleb", "major", "minor",
 }  # fmt: skip
-_VARIANT_ID = r"(?i)^(rs\d+|ax-\d+|(chr)?(\d\d?|[xy]|mt?):\d+([:_].*)?)$"
+_VARIANT_ID = r"(?i)^(rs\d+|ax-\d{6,}|(chr)?(\d\d?|[xy]|mt?):\d+([:_].*)?)$"
 _ONE_CALL = ["genotype", "result", "gtype", "call"]
 # Of an Illumina report's strands, the one that a score can best be matched to comes first.
 _STRANDS = ["", "plus", "forward", "top", "design", "ab"]
@@ -53,10 +53,14 @@ class VariantRows:
         for role, names in _ROLES.items():
             if (found := cells.find_column(head, names)) and found not in roles.values():
                 roles[role] = found
+        if cells.find_column(head, ["a3"]):  # the people are named after the wells of a plate
+            roles = {role: name for role, name in roles.items() if name.lower() not in ("a1", "a2")}
         first, name = frame.to_series(0), cells.find_column(head, _VARIANT_NAMES)
         if {"chrom", "pos"} <= roles.keys():
             name = name or cells.find_column(head, ["name", "id", "unnamed"])
-        elif name != first.name and _one_call(head) is None:
+        elif name and (
+            _holds_calls(head[name]) or (name != first.name and _one_call(head) is None)
+        ):
             name = None
         if name is None and first.dtype == pl.String and first.name not in roles.values():
             is_named = 2 * first.str.contains(_VARIANT_ID).sum() > len(first)
@@ -98,6 +102,12 @@ class VariantRows:
             (found[2].lower() for _, found in marked), key=lambda kind: (kind == "gtype", kind)
         )
         return [column.alias(found[1]) for column, found in marked if found[2].lower() == best]
+
+
+def _holds_calls(column: pl.Series) -> bool:
+    """A table of people may have one variant that is named `snp`."""
+    words = cells.labels(column.head(100)).drop_nulls()
+    return bool(words.str.contains(r"^([0-2](\.\d+)?|[acgt0-1][ /|]?[acgt0-1]|-[1-]?)$").all())
 
 
 def _one_call(frame: pl.DataFrame) -> pl.Series | None:
