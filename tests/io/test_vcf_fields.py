@@ -81,6 +81,11 @@ def test_probabilities_give_the_likeliest_call_and_each_alternate_its_dosage(rea
     assert "GT in 1 record, DS in 1 record, GP in 1 record" in str(cohort)
 
 
+def test_one_dosage_for_several_alternates_gives_way_to_the_calls(tmp_path):
+    path = written(tmp_path / "a.vcf", vcf_text("ab", "1 5 . G A,T GT:DS 0/1:0.6 1/2:1.7"))
+    assert_dosages(gp.read(path), [[1, 1], [0, 1]])
+
+
 def test_a_threshold_goes_back_to_the_calls(reading):
     cohort = reading(vcf_text("ab", "1 5 . G A GT:DS 0/1:0.6 1/1:1.7"), hard_call_threshold=0.1)
     assert (cohort.has_dosages, cohort.to_numpy().ravel().tolist()) == (False, [1, 2])

@@ -60,6 +60,8 @@ def _dosage(key, cell, alternate, alleles):
         return np.nan
     if key == "GP":
         return _from_probabilities(values, alternate, alleles)
+    if key == "DS" and len(values) < alleles - 1:
+        return np.nan
     if key == "DS":
         return values[alternate - 1] if _ploidy(cell, alleles) <= 2 else np.nan
     is_haploid = np.isnan(values[1:]).all() and (len(values) == 1 or len(_alleles(cell)) != 2)

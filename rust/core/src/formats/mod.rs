@@ -13,6 +13,7 @@ mod rows;
 mod sites;
 mod stream;
 mod text;
+mod usual;
 mod vcf;
 pub mod vcf_writer;
 

@@ -254,7 +254,9 @@ impl<'a> Reader<'a> {
         let ploidy = if field == Field::Dosage { self.ploidy(cells, alleles, sample) } else { 2 };
         let (values, call) = (&mut self.values, &mut self.calls[sample]);
         cells.numbers(field, sample, values)?;
-        if values.iter().all(|value| value.is_nan()) {
+        // One DS for several alternates is their sum, and only GT can share it out.
+        let is_pooled = field == Field::Dosage && values.len() == 1 && alleles > 2;
+        if values.iter().all(|value| value.is_nan()) || (is_pooled && cells.has(Field::Genotype)) {
             return Some(f32::NAN);
         }
         let is_within = |most: f32| !values.iter().any(|&v| v < 0.0 || v > most + ROUNDING);
