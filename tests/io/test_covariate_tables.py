@@ -10,7 +10,7 @@ import xlsxwriter
 
 import genoprofile as gp
 from cohorts import additive_cohort
-from filesets import cohort_vcf, named_cohort, write_pgen, write_plink, written
+from filesets import cohort_vcf, named_cohort, write_bgen, write_pgen, write_plink, written
 from genoprofile.data.covariates import CovariateCoding
 from genoprofile.data.preparation import Preparation
 from genoprofile.io.tables.reader import read_table
@@ -43,6 +43,20 @@ def test_a_numbered_batch_has_levels(tmp_path, name, options):
     confounded(name).write_csv(tmp_path / "a.csv")
     cohort = gp.read(tmp_path / "a.csv", outcome="status", covariates=[name], **options)
     assert gp.associate(cohort)["beta"].item() == pytest.approx(0, abs=1e-6)
+
+
+def test_a_sample_file_declares_its_levels(tmp_path):
+    table = confounded("wave")
+    ids = [f"p{person}" for person in range(len(table))]
+    cohort = gp.Cohort.from_numpy(
+        table["rs1",].to_numpy(), samples=ids, variants=THREE.variants[:1]
+    )
+    rows = [
+        f"{i} {i} 0 {wave} {ill}\n" for i, (wave, ill, _) in zip(ids, table.rows(), strict=True)
+    ]
+    written(tmp_path / "a.sample", "ID_1 ID_2 missing wave status\n0 0 0 D B\n" + "".join(rows))
+    read = gp.read(write_bgen(tmp_path / "a.bgen", cohort), covariates="wave")
+    assert gp.associate(read)["beta"].item() == pytest.approx(0, abs=1e-6)
 
 
 @pytest.mark.parametrize(

@@ -22,14 +22,24 @@ from genoprofile.runtime.files import PathLike
 from genoprofile.runtime.forks import refuse_fork
 
 # Printing a cohort should not pull a whole large file off the disk.
-SURVEYED_BYTES = 128 << 20
+SURVEYED_BYTES, SURVEYED_STREAMED_BYTES = 128 << 20, 1 << 20
 
 type Condition = pl.Expr | pl.Series | ArrayLike
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Cohort(Summarized):
-    """People, variants and genotypes. It never changes: filters and joins give cheap views."""
+    """People, variants and genotypes. It never changes: filters and joins give cheap views.
+
+    Attributes:
+        samples: A row for each person: `sample_id`, `family_id`, `sex`, `outcome`, covariates.
+        variants: A row for each: `variant_id`, `chrom`, `pos`, `effect_allele`, `other_allele`.
+
+    Example:
+        >>> print(gp.Cohort.from_numpy([[0, 1], [2, -1]], outcome=[0, 1]))
+        Cohort of 2 samples (1 case, 1 control, 0 unknown)
+        2 variants, 25.00% of calls missing
+    """
 
     genotypes: Genotypes
     samples: pl.DataFrame
@@ -157,7 +167,7 @@ class Cohort(Summarized):
 
     @property
     def outcome_kind(self) -> OutcomeKind | None:
-        """ "binary", "quantitative" or "survival"; None if nobody's outcome is known."""
+        """One of "binary", "quantitative" or "survival"; None if nobody's outcome is known."""
         return self._outcome(self.samples.head(0)).kind if self.samples["outcome"].count() else None
 
     @property
@@ -166,7 +176,19 @@ class Cohort(Summarized):
         return self.genotypes.has_dosages
 
     def take_samples(self, index: NDArray[np.integer]) -> Self:
-        """The samples at these positions, in this order."""
+        """The samples at these positions, in this order.
+
+        Args:
+            index: Rows of `samples`.
+
+        Returns:
+            A view of this cohort.
+
+        Example:
+            >>> cohort = gp.Cohort.from_numpy([[0, 1], [2, -1]])
+            >>> cohort.take_samples(np.array([1])).to_numpy().tolist()
+            [[2, -1]]
+        """
         refuse_fork()
         return replace(
             self,
@@ -176,7 +198,19 @@ class Cohort(Summarized):
         )
 
     def take_variants(self, index: NDArray[np.integer]) -> Self:
-        """The variants at these positions, in this order."""
+        """The variants at these positions, in this order.
+
+        Args:
+            index: Rows of `variants`.
+
+        Returns:
+            A view of this cohort.
+
+        Example:
+            >>> cohort = gp.Cohort.from_numpy([[0, 1], [2, -1]])
+            >>> cohort.take_variants(np.array([0])).to_numpy().tolist()
+            [[0], [2]]
+        """
         refuse_fork()
         variants = self.variants[index]
         rows = np.where(index < 0, index + len(self.variants), index)
@@ -189,11 +223,35 @@ class Cohort(Summarized):
         )
 
     def filter_samples(self, condition: Condition) -> Self:
-        """The samples for which an expression over `samples`, or a Boolean mask, is true."""
+        """The samples that meet a condition.
+
+        Args:
+            condition: A Polars expression over `samples`, or a Boolean mask.
+
+        Returns:
+            A view of this cohort.
+
+        Example:
+            >>> cohort = gp.Cohort.from_numpy([[0, 1], [2, -1]])
+            >>> cohort.filter_samples(pl.col("sample_id") != "sample1").shape
+            (1, 2)
+        """
         return self.take_samples(_rows_where(self.samples, condition, "samples"))
 
     def filter_variants(self, condition: Condition) -> Self:
-        """The variants for which an expression over `variants`, or a Boolean mask, is true."""
+        """The variants that meet a condition.
+
+        Args:
+            condition: A Polars expression over `variants`, or a Boolean mask.
+
+        Returns:
+            A view of this cohort.
+
+        Example:
+            >>> cohort = gp.Cohort.from_numpy([[0, 1], [2, -1]])
+            >>> cohort.filter_variants([True, False]).shape
+            (2, 1)
+        """
         return self.take_variants(_rows_where(self.variants, condition, "variants"))
 
     def with_covariates(
@@ -341,13 +399,39 @@ class Cohort(Summarized):
             yield replace(self, genotypes=self.genotypes.spilled(Path(folder, "genotypes.bed")))
 
     def to_numpy(self, *, dosages: bool = False, threads: int | None = None) -> NDArray[Any]:
-        """Counts of the effect allele, samples x variants, with -1 for a missing call."""
+        """The copies of the effect allele, samples x variants.
+
+        Args:
+            dosages: Give dosages, and not the likeliest calls.
+            threads: Threads to use; by default, all available cores.
+
+        Returns:
+            Int8 calls with -1 for a missing one, or float32 dosages with NaN.
+
+        Example:
+            >>> cohort = gp.Cohort.from_numpy([[0.25, np.nan]])
+            >>> cohort.to_numpy().tolist(), cohort.to_numpy(dosages=True).tolist()
+            ([[0, -1]], [[0.25, nan]])
+        """
         return self.genotypes.to_dosages(threads) if dosages else self.genotypes.to_numpy(threads)
 
     def write_bed(
         self, prefix: PathLike, *, overwrite: bool = False, threads: int | None = None
     ) -> Path:
-        """Writes PREFIX.bed, .bim and .fam, and returns the path of the .bed."""
+        """Writes a PLINK .bed, .bim and .fam.
+
+        Args:
+            prefix: The files' name, with or without .bed.
+            overwrite: Replace earlier results. An input is never replaced.
+            threads: Threads to use; by default, all available cores.
+
+        Returns:
+            The path of the .bed.
+
+        Example:
+            >>> gp.Cohort.from_numpy([[0, 1], [2, 1]]).write_bed("pair").name
+            'pair.bed'
+        """
         from genoprofile.io.formats.bed import write_bed
 
         return write_bed(self, prefix, overwrite=overwrite, threads=threads)
@@ -382,12 +466,13 @@ class Cohort(Summarized):
 
     def _summary(self) -> list[str]:
         samples, variants = self.shape
-        step = max(1, -(-self.genotypes.packed_bytes // SURVEYED_BYTES))
+        most = SURVEYED_STREAMED_BYTES if self.genotypes.is_streamed else SURVEYED_BYTES
+        step = max(1, -(-self.genotypes.packed_bytes // most))
         counts = self.genotypes.take_variants(np.arange(0, variants, step)).counts()
         missing = f"{int(counts[:, 3].sum()) / max(1, samples * len(counts)):.2%} of calls missing"
         return [
             f"Cohort of {counted(samples, 'sample')} ({self._classes()})",
-            f"{counted(variants, 'variant')}, {missing}"
+            f"{counted(variants, 'variant')}{' with dosages' * self.has_dosages}, {missing}"
             + (f" (in one variant of every {step})" if step > 1 else ""),
             *([f"Covariates: {', '.join(self.covariates)}"] if self.covariates else []),
             *self.notes,

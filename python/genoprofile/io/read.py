@@ -15,7 +15,6 @@ from genoprofile.io.formats.sources import FileOptions, combined, genotype_files
 from genoprofile.io.tables.cells import as_frame, listed
 from genoprofile.io.tables.contents import Contents
 from genoprofile.io.tables.covariates import CovariateTypes
-from genoprofile.io.tables.frames import table_contents
 from genoprofile.io.tables.outcomes import OutcomeRequest
 from genoprofile.io.tables.phenotypes import Phenotypes, read_people
 from genoprofile.io.tables.reader import is_path, is_typed
@@ -121,6 +120,8 @@ def read_frame[C: Cohort](
     threshold: float | None,
     threads: int | None,
 ) -> C:
+    from genoprofile.io.tables.frames import table_contents
+
     refuse_fork()
     _check_threshold(threshold)
     contents = table_contents(

@@ -11,12 +11,8 @@ import polars as pl
 from genoprofile.data import Genotypes
 from genoprofile.data.columns import ID_COLUMNS, VARIANT_SCHEMA, completed
 from genoprofile.errors import InputError, examples
-from genoprofile.io.formats.bgen import read_bgen
-from genoprofile.io.formats.pgen import read_pgen
 from genoprofile.io.formats.plink import read_bed
-from genoprofile.io.formats.vcf import read_vcf
 from genoprofile.io.tables.contents import Contents
-from genoprofile.io.tables.frames import table_contents
 from genoprofile.io.tables.joins import likely_id_column
 from genoprofile.io.tables.reader import existing, is_path, read_table
 from genoprofile.runtime.files import PathLike
@@ -79,20 +75,27 @@ def read_file(path: Path, options: FileOptions) -> tuple[Contents, list[Path]]:
     threshold, threads, id_column = options.threshold, options.threads, options.id_column
     if options.sample_file and path.suffix.lower() != ".bgen":
         raise InputError(f"sample_file= (--sample-file) is for BGEN files, and {path} is none.")
+    # Each reader is imported when it is needed, so that a small job starts sooner.
     name = path.name.lower()
     if name.endswith(".bed"):
         return read_bed(path, threads)
-    if name.endswith(_VCF):
-        return read_vcf(path, threshold, threads)
     if name.endswith(".pgen"):
+        from genoprofile.io.formats.pgen import read_pgen
+
         return read_pgen(path, threshold, threads)
     if name.endswith(".bgen"):
+        from genoprofile.io.formats.bgen import read_bgen
+
         return read_bgen(path, threshold, threads, options.sample_file)
     if name.endswith((".ped", ".tped", ".gen", ".bed.gz")):
         raise InputError(f"{path}: this format is not read. Convert it with plink --make-bed.")
-    table = read_table(path)
-    if table.columns[:2] == ["#CHROM", "POS"]:
+    table = None if name.endswith(_VCF) else read_table(path)
+    if table is None or table.columns[:2] == ["#CHROM", "POS"]:
+        from genoprofile.io.formats.vcf import read_vcf
+
         return read_vcf(path, threshold, threads)
+    from genoprofile.io.tables.frames import table_contents
+
     contents = table_contents(
         table,
         str(path),
