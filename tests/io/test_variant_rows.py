@@ -1,6 +1,7 @@
 """Tables with a row for each variant, and the chromosomes of other species."""
 
 import zipfile
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -83,8 +84,9 @@ def test_a_matrix_of_letters_gives_the_cohort_back(tmp_path, form):
         cohort.variants.rows(), cohort.to_numpy().T, strict=True
     ):
         cells = [form.format(*pair) for pair in [(two, two), (one, two), (one, one), "--"]]
-        lines.append(",".join([name, *np.array(cells)[calls]]))
+        lines.append(",".join([f"m{name}", *np.array(cells)[calls]]))
     found = gp.read(written(tmp_path / "a.csv", REPORT + "\n".join(lines)))
+    found = replace(found, variants=found.variants.with_columns(cohort.variants["variant_id"]))
     assert np.array_equal(counts_of(found, cohort), cohort.to_numpy())
 
 

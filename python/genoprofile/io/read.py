@@ -154,9 +154,9 @@ def _assembled[C: Cohort](
         notes += _species_notes(names, autosomes)
     variants = tidy_variants(written, autosomes)
     is_renamed = variants["variant_id"].ne_missing(written["variant_id"])
-    if renamed := int(
-        (is_renamed.filter(variants["end"].is_null()) if "end" in variants else is_renamed).sum()
-    ):
+    if "end" in variants:
+        is_renamed &= variants["end"].is_null()
+    if renamed := int(is_renamed.sum()):
         notes.append(
             f"{counted(renamed, 'variant')} with no ID or a repeated ID got a distinct one."
         )

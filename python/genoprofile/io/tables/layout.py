@@ -21,7 +21,9 @@ def without_preamble(lines: pl.DataFrame) -> pl.DataFrame:
     """Array software writes comments, or a [Header] section, above its table."""
     line = lines["line"]
     if line[0].startswith("[Header]") and len(marks := line.str.starts_with("[Data]").arg_true()):
-        return lines[marks[0] + 1 :]
+        # A report in the form of a matrix leaves its column of variants unnamed.
+        named = pl.col("line").str.replace(r"^([\t,;])", "SNP Name$1")
+        return lines[marks[0] + 1 :].with_columns(named)
     if not line[0].startswith("#") or not len(rows := (~line.str.starts_with("#")).arg_true()):
         return lines
     # The last comment may be the header.

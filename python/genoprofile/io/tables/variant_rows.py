@@ -64,8 +64,7 @@ class VariantRows:
             name = None
         if name is None and first.dtype == pl.String and first.name not in roles.values():
             is_named = 2 * first.str.contains(_VARIANT_ID).sum() > len(first)
-            is_report = first.str.contains(r"(?i)^(ars-|bovinehd|hapmap\d|oar\d|exm|kgp)").any()
-            name = first.name if is_named or (is_report and first.name == "unnamed") else None
+            name = first.name if is_named else None
         return None if name is None else cls(frame, name, roles)
 
     def contents(self, origin: str, threshold: float | None) -> Contents:
