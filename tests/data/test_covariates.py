@@ -46,7 +46,9 @@ def test_an_unseen_level_gets_the_training_mean():
     model = gp.RandomForest(trees=20).fit(cohort_with(site=["a", "b", "c"] * 100))
     new = cohort_with(site=["d"] * 300)
     with pytest.warns(gp.GenoprofileWarning, match="'d'"):
-        assert model.predict(new).equals(model.predict(new, genetic_only=True))
+        scored = model.predict(new)
+    assert scored["score"].equals(model.predict(new, genetic_only=True)["score"])
+    assert scored["flags"].str.contains("site has an unseen level").all()
 
 
 def test_absent_or_unreadable_covariates_are_refused_by_name():

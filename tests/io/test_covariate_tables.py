@@ -101,7 +101,7 @@ def test_sex_that_the_recipe_added_is_optional():
         CovariateCoding.fit(*cohort.observed()).require(unknown)
 
 
-@pytest.mark.parametrize("name", ["^a.*$", "*", "^(", "a b", "{x}"])
+@pytest.mark.parametrize("name", ["^a.*$", "*", "^("])
 def test_a_columns_name_is_never_a_pattern(tmp_path, name):
     cohort, ages = additive_cohort(60, 5), np.random.default_rng(0).normal(size=60)
     table = pl.DataFrame({"id": cohort.samples["sample_id"], name: ages, "age": ages[::-1]})

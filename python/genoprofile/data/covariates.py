@@ -186,7 +186,7 @@ class CovariateCoding:
             if is_sex and column.dtype == pl.String:  # format 1 kept `gender` as it was numbered
                 mean = self.terms["mean"].filter(self.terms["covariate"] == column.name)[0]
                 column = column.replace({"male": "1", "female": "2" if mean > 1 else "0"})
-            return column, pl.repeat(False, len(column), eager=True)
+            return column, pl.Series(np.zeros(len(column), bool))
         keys = _level_keys(column)
         if is_sex:
             keys = keys.replace({SEXES[level]: level for level in levels if level in SEXES})
@@ -244,13 +244,14 @@ def _values(column: pl.Series, level: str | None, centre: float | None) -> NDArr
     if level is not None:
         return (_level_keys(column) == level).cast(pl.Float64).to_numpy()
     numbers = column.cast(pl.Float64, strict=False)
-    is_bad = (numbers.is_null() & column.is_not_null()) | numbers.is_infinite().fill_null(False)
-    if is_bad.any():
+    values = numbers.to_numpy()
+    if numbers.null_count() > column.null_count() or np.isinf(values).any():
+        is_bad = (numbers.is_null() & column.is_not_null()) | numbers.is_infinite().fill_null(False)
         raise InputError(
             f"Covariate {column.name!r} must hold finite numbers, "
             f"but has {examples(column.filter(is_bad).unique(maintain_order=True))}."
         )
-    return (numbers if centre is None else (numbers - centre) ** 2).to_numpy()
+    return values if centre is None else (values - centre) ** 2
 
 
 def risk_strata(design: NDArray[np.float64], outcome: Outcome) -> NDArray[np.uint32]:

@@ -134,14 +134,21 @@ def labels(column: pl.Series) -> pl.Series:
     return words.replace(MISSING_WORDS, [None] * len(MISSING_WORDS))
 
 
+def plain_numbers(column: pl.Series) -> pl.Series | None:
+    """The quick way, for text that holds only NA and numbers as programs write them."""
+    if column.dtype != pl.String:
+        return None
+    values = column.cast(pl.Float64, strict=False)
+    lost = values.null_count() - column.null_count()
+    return values.fill_nan(None) if not lost or lost == (column == "NA").sum() else None
+
+
 def numbers(column: pl.Series) -> pl.Series:
     """Float64, with null for whatever is missing or is not a number."""
     if column.dtype.is_numeric() or column.dtype == pl.Boolean:
         return column.cast(pl.Float64).fill_nan(None)
-    if column.dtype == pl.String:
-        plain = column.cast(pl.Float64, strict=False)
-        if plain.null_count() == column.null_count():
-            return plain.fill_nan(None)
+    if (plain := plain_numbers(column)) is not None:
+        return plain
     words = text(column).str.replace("\u2212", "-", literal=True)
     if not words.str.contains(",", literal=True).any():
         return words.cast(pl.Float64, strict=False).fill_nan(None)

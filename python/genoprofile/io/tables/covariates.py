@@ -9,7 +9,15 @@ import polars as pl
 
 from genoprofile.data.columns import SEXES
 from genoprofile.errors import InputError, examples
-from genoprofile.io.tables.cells import labels, listed, name_key, numbers, sexes, text
+from genoprofile.io.tables.cells import (
+    labels,
+    listed,
+    name_key,
+    numbers,
+    plain_numbers,
+    sexes,
+    text,
+)
 from genoprofile.io.tables.measurements import measurements, without_missing_code
 
 FEW_LEVELS = 20
@@ -92,6 +100,12 @@ def _as_written(column: pl.Series, where: str, *, is_typed: bool) -> pl.Series:
     """Where a table has types, a few numbered levels stay text."""
     if column.dtype.is_float():
         return measurements(column, where, is_typed=True)[0]
+    if not is_typed and (plain := plain_numbers(column)) is not None and plain.count():
+        whole = column.cast(pl.Int64, strict=False)
+        if whole.count() == plain.count():
+            return whole
+        if (plain % 1 != 0).any():
+            return measurements(plain, where, is_typed=True)[0]
     words = labels(column)
     if column.dtype != pl.String:
         return column

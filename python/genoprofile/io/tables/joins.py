@@ -62,6 +62,8 @@ class People:
         if self.ids.is_empty():
             raise InputError(f"{self.origin} has a header and no rows.")
         refuse_duplicates(self.ids, self.origin)
+        if self.guessed is None and self._lists_in_order(samples):
+            return pl.int_range(len(samples), eager=True, dtype=pl.UInt32)
         ours, theirs = _spellings(samples), _spellings(self.ids)
         best, clash = pl.Series([None] * len(samples), dtype=pl.UInt32), None
         for left, right in _WAYS:
@@ -87,6 +89,12 @@ class People:
         self._refuse_rival(samples["sample_id"], best.count())
         return best
 
+    def _lists_in_order(self, samples: pl.DataFrame) -> bool:
+        """As a pipeline's own tables do."""
+        families = self.ids["family_id"]
+        is_alike = not families.count() or families.equals(samples["family_id"])
+        return is_alike and self.ids["sample_id"].equals(samples["sample_id"])
+
     def _refuse_rival(self, wanted: pl.Series, found: int) -> None:
         """Where people are numbered, a column of other numbers joins just as well, and wrongly."""
         if self.guessed is None:
@@ -107,6 +115,8 @@ class People:
                 )
 
     def _unmatched(self, ids: pl.Series, rows: pl.Series) -> list[str]:
+        if rows.count() == len(ids) == len(self.ids):
+            return []
         is_used = pl.int_range(len(self.ids), eager=True, dtype=pl.UInt32).is_in(rows.implode())
         lacking, extra = ids.filter(rows.is_null()), self.ids["sample_id"].filter(~is_used)
         hint = ""

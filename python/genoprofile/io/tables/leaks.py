@@ -27,12 +27,14 @@ def refuse_outcome_as_covariate(cohort: Cohort, names: Sequence[str]) -> None:
 
 
 def _is_copy(outcome: pl.Series, column: pl.Series) -> bool:
+    if outcome.dtype != pl.Boolean and column.dtype.is_numeric():
+        pairs = np.array([outcome.to_numpy(), column.to_numpy()], dtype=np.float64)
+        pairs = pairs[:, ~np.isnan(pairs).any(axis=0)]
+        is_judged = pairs.shape[1] >= FEWEST_FOR_COPY and np.ptp(pairs, axis=1).all()
+        return bool(is_judged and abs(np.corrcoef(pairs)[0, 1]) > COPY_CORRELATION)
     known = pl.DataFrame({"outcome": outcome, "column": column}).drop_nulls()
-    if len(known) < FEWEST_FOR_COPY or min(each.n_unique() for each in known) < 2:
-        return False
-    if outcome.dtype == pl.Boolean or not column.dtype.is_numeric():
-        return known.n_unique() == 2
-    return bool(abs(known.select(pl.corr("outcome", "column")).item()) > COPY_CORRELATION)
+    is_judged = len(known) >= FEWEST_FOR_COPY and all(each.n_unique() == 2 for each in known)
+    return is_judged and known.n_unique() == 2
 
 
 def refuse_outcome_as_variant(cohort: Cohort) -> None:

@@ -14,8 +14,8 @@ def measurements(column: pl.Series, where: str, *, is_typed: bool) -> tuple[pl.S
     """Finite Float64 values, null where missing; and a note if a code stands for that."""
     values = numbers(column)
     if values.null_count() > column.null_count():
-        is_stray = values.is_null() & ~labels(column).is_in(["unknown", "missing"])
-        if len(strays := column.filter(is_stray).unique(maintain_order=True)):
+        words = column.filter(values.is_null()).unique(maintain_order=True)
+        if len(strays := words.filter(~labels(words).is_in(["unknown", "missing"]))):
             raise InputError(
                 f"{where} must hold numbers, but has {examples(strays)}. Write plain numbers, "
                 "such as 1234.5, and NA where one is missing."

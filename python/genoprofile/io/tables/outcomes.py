@@ -7,7 +7,7 @@ import polars as pl
 
 from genoprofile.data.columns import Label
 from genoprofile.errors import InputError, examples, warn
-from genoprofile.io.tables.cells import labels, numbers
+from genoprofile.io.tables.cells import labels, numbers, plain_numbers
 from genoprofile.io.tables.measurements import measurements
 from genoprofile.outcomes import OutcomeKind
 from genoprofile.runtime import checks
@@ -61,7 +61,10 @@ class OutcomeRequest:
 
     def read(self, column: pl.Series, where: str, *, is_typed: bool) -> tuple[pl.Series, list[str]]:
         """Booleans or a trait's values, null where unknown; and notes on what was assumed."""
-        if self.kind == "quantitative":
+        plain = column if column.dtype.is_float() else plain_numbers(column)
+        # Beside its labels, a column may hold null, NaN and -9.
+        is_varied = plain is not None and plain.head(1000).n_unique() > MOST_LABELS + 3
+        if self.kind == "quantitative" or (is_varied and not self.has_classes):
             return _trait(column, where, is_typed=is_typed)
         words = labels(column).replace(UNKNOWN_WORDS, [None] * len(UNKNOWN_WORDS))
         seen = set(words.drop_nulls().unique())
