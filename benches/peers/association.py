@@ -11,6 +11,7 @@ on 500 variants, and scaled to all. BOLT-LMM takes minutes. `mixed20` is held ag
 """
 
 import json
+import os
 import sys
 import tempfile
 import time
@@ -24,7 +25,7 @@ import numpy as np
 import polars as pl
 
 import genoprofile as gp
-from benches.harness import RSCRIPT, THREADS, measure, print_table, run, workload
+from benches.harness import ROOT, RSCRIPT, THREADS, measure, print_table, run, workload
 from genoprofile.io.tables.reader import read_table
 
 BIGSNPR = """
@@ -58,8 +59,12 @@ def column(path: Path, name: str) -> np.ndarray:
 def p_values(ours: str, name: str, theirs: str, their_name: str = "P") -> Callable[[Path], str]:
     def compare(folder: Path) -> str:
         logs = np.log10([column(folder / ours, name), column(folder / theirs, their_name)])
-        errors = np.abs(logs[0] - logs[1])[logs[1] > -300] / (1 - logs[1][logs[1] > -300])
-        return f"log p within {np.nanmax(errors):.1g}"
+        errors = np.where(logs[1] > -300, np.abs(logs[0] - logs[1]) / (1 - logs[1]), np.nan)
+        table, rest = read_table(folder / ours), ""
+        if "saddlepoint" in table:
+            is_skewed = (table["saddlepoint"].cast(pl.String) == "true").to_numpy()
+            errors, rest = errors[~is_skewed], f", but for {is_skewed.sum()} saddlepoint tails"
+        return f"log p within {np.nanmax(errors):.1g}{rest}"
 
     return compare
 
@@ -210,8 +215,9 @@ JOBS = {
 }
 
 
-def time_here(name: str, path: str, recipe: str) -> None:
+def time_here(name: str, path: str, folder: str, recipe: str) -> None:
     job = JOBS[name]
+    os.chdir(folder)
     for export in ("read", "associate", "qc", "clump", "ClumpThreshold"):
         getattr(gp, export)
     is_bare = recipe == "bare" and "--no-prepare" in job.command
@@ -287,13 +293,14 @@ def compare(word: str, with_peer: bool) -> dict[str, object]:
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         prepare(name, prefix.with_suffix(".bed"))
         peer = time_peer(name, prefix) if with_peer and job.peer else None
-        call = [sys.executable, "-m", "benches.peers.association", "--time", name, str(path)]
+        call = [sys.executable, "-m", "benches.peers.association", "--time", name, path, folder]
         repeats = 1 if name.startswith("mixed") else 2
-        ours = reported([*call, "bare"], repeats)
-        avx2 = reported([*call, "bare"], repeats, GENOPROFILE_SIMD="avx2")
+        with chdir(ROOT):
+            ours = reported([*call, "bare"], repeats)
+            avx2 = reported([*call, "bare"], repeats, GENOPROFILE_SIMD="avx2")
+            if "--no-prepare" in job.command:
+                default = reported([*call, "default"], 1)
         assert ours and avx2
-        if "--no-prepare" in job.command:
-            default = reported([*call, "default"], 1)
         if job.command:
             rest = [path, "--threads", THREADS, "--overwrite"]
             command = [sys.executable, "-m", "genoprofile", *job.command.split(), *rest]

@@ -85,6 +85,15 @@ def test_the_bayesian_offset_adds_power_for_a_sparse_trait(sibships):
     assert with_offset.filter(IS_NULL)["statistic"].mean() == pytest.approx(1, abs=0.15)
 
 
+def test_the_bayesian_offset_does_not_inflate_a_deep_pedigree():
+    counts = dropped(400, 2000, founders=8, generations=5, sibship=20)
+    rng, cohort = np.random.default_rng(0), placed(counts)
+    traits = {f"t{seed}": rng.normal(genetic_values(counts, 200, seed=seed)) for seed in range(16)}
+    table = cohort.samples.select("sample_id", **traits)
+    found = gp.associate(cohort, "mixed", outcomes=table, prepare=False)
+    assert found.filter(IS_NULL)["statistic"].mean() == pytest.approx(1, abs=0.08)
+
+
 def test_strangers_get_the_plain_test():
     counts = np.random.default_rng(0).binomial(2, 0.3, (300, 3000))
     found = gp.associate(heritable(counts))
@@ -178,6 +187,8 @@ def test_array_variants_carry_the_effect_while_dosages_are_tested(cohort, model)
         imputed, random_effect=cohort.take_samples(np.arange(800)[::-1]), prepare=False
     )
     assert found["p_value"].equals(gp.associate(imputed, null_model=model)["p_value"])
+    unknown = replace(imputed, samples=placed(cohort.to_numpy()).samples)
+    assert gp.associate(unknown, random_effect=cohort, prepare=False).equals(found)
     calls = gp.associate(cohort, null_model=model).filter(chrom="7")
     assert 0.98 < np.corrcoef(found["beta"], calls["beta"])[0, 1] < 1
     with pytest.warns(gp.GenoprofileWarning, match="random_effect lacks 8 samples"):

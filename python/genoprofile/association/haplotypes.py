@@ -16,7 +16,7 @@ from genoprofile.data import Cohort, Genotypes
 from genoprofile.data.cohort import require_cohort
 from genoprofile.data.columns import ID_COLUMNS, VARIANT_COLUMNS
 from genoprofile.data.inheritance import CODINGS, Inheritance
-from genoprofile.data.ploidy import autosomal, of_sex, on
+from genoprofile.data.ploidy import HAPLOID, diploid_in_one_sex, on
 from genoprofile.errors import InputError, examples, warn
 from genoprofile.io.tables.cells import listed
 from genoprofile.runtime import Task, checks, serial_blas, thread_count
@@ -149,9 +149,9 @@ def haplotypes(
     is_used = (cohort.to_numpy(threads=threads) < 0).sum(axis=1) <= min(max_missing, size - 1)
     if not is_used.all():
         notes.append(f"{counted(int((~is_used).sum()), 'sample')} lack too many calls.")
-    if on(cohort, "X").any():
-        is_used &= of_sex(cohort, "female")
-        notes.append("On X, only females are phased.")
+    for _, is_diploid in diploid_in_one_sex(cohort):
+        is_used &= is_diploid
+        notes.append("Only the sex with two copies of this chromosome is phased: on X, females.")
     if not is_used.any():
         raise InputError(" ".join(["Nobody can be phased.", *notes]))
     people = cohort.filter_samples(is_used)
@@ -211,7 +211,7 @@ def _chosen(cohort: Cohort, variants: Sequence[str] | None) -> Rows:
             raise InputError(f"A variant is named twice among {examples(names, MOST_VARIANTS)}.")
         chosen = np.array(rows)
     cohort = cohort.take_variants(chosen)
-    if not (autosomal(cohort) | on(cohort, "X")).all():
+    if on(cohort, *HAPLOID).any():
         raise InputError("Variants on Y and MT are haploid, so they need no phasing.")
     if len(chromosomes := cohort.variants["chrom"].drop_nulls().unique(maintain_order=True)) > 1:
         raise InputError(f"A haplotype lies on one chromosome, not on {examples(chromosomes)}.")

@@ -13,11 +13,10 @@ from numpy.typing import NDArray
 from genoprofile.data import Cohort
 from genoprofile.data.covariates import CovariateCoding
 from genoprofile.errors import InputError, examples, warn
-from genoprofile.outcomes import Binary, Outcome, Quantitative
+from genoprofile.outcomes import Outcome, Quantitative
 from genoprofile.prepare import duplicates, families
 from genoprofile.runtime.display import counted
 from genoprofile.stats.arrays import Flags, Floats, Rows, floats
-from genoprofile.stats.regression import sigmoid
 
 FAINT_RIDGE = 1e-7
 # A larger group is taken for a centre or a batch, and not for a family.
@@ -33,9 +32,8 @@ class NullModel:
     coefficients: Floats
 
     @classmethod
-    def fit(cls, design: Floats, outcome: Outcome | Flags) -> Self:
+    def fit(cls, design: Floats, everyone: Outcome) -> Self:
         """People whom the covariates separate add nothing to any test, and are left out."""
-        everyone = outcome if isinstance(outcome, Outcome) else Binary(outcome)
         people = np.arange(len(everyone))
         while not (outcome := everyone.take(people)).fault():
             terms = orthogonal(design[people] - design[people].mean(axis=0))
@@ -94,14 +92,6 @@ class NullModel:
         if self.outcome.kind != "quantitative":
             return 1.0
         return float(self.residuals @ self.residuals) / (len(self.people) - len(self.columns))
-
-    @property
-    def is_case(self) -> Flags:
-        return self.outcome.values == 1
-
-    @property
-    def risks(self) -> Floats:
-        return sigmoid(self.predictor)
 
 
 def _separated(terms: Floats, outcome: Outcome, predictor: Floats) -> Flags:

@@ -8,7 +8,7 @@ import polars as pl
 
 from genoprofile.association.null_model import NullModel, null_models
 from genoprofile.data import Cohort
-from genoprofile.data.ploidy import of_sex, on, sex_linked
+from genoprofile.data.ploidy import ONE_COPY_IN, of_sex, on, sex_linked
 from genoprofile.errors import InputError, caught_warnings, warn
 from genoprofile.io.tables.traits import with_each_outcome
 from genoprofile.outcomes import Outcome, Quantitative, Survival
@@ -140,7 +140,7 @@ def _with_outcome(cohort: Cohort, outcome: Outcome) -> Cohort:
 
 def _warn_of_sex(cohort: Cohort, null: NullModel) -> None:
     """Males have no heterozygotes on X, so a sex that goes with the outcome misleads there."""
-    if not on(cohort, "X").any():
+    if not on(cohort, *ONE_COPY_IN).any():
         return
     is_male = of_sex(cohort, "male")[null.people]
     variance = null.dispersion * (is_male - is_male.mean()) ** 2 @ null.weights

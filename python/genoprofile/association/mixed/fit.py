@@ -17,6 +17,7 @@ from genoprofile.data.cohort import require_cohort
 from genoprofile.data.columns import ID_COLUMNS
 from genoprofile.data.ploidy import ONE_COPY_IN, on
 from genoprofile.errors import InputError, examples, warn
+from genoprofile.prepare import prepared
 from genoprofile.runtime import checks, serial_blas, thread_count
 from genoprofile.runtime.display import counted
 
@@ -137,7 +138,10 @@ def _sharing(nulls: dict[str, NullModel]) -> list[dict[str, NullModel]]:
 
 
 def with_variants_of(cohort: Cohort, other: Cohort) -> tuple[Cohort, Cohort]:
-    """The people whom both have: as they are in `cohort`, and with the other's variants."""
+    """The people whom both have: as they are in `cohort`, and with the other's variants.
+
+    The outcome and covariates are the cohort's, or the other's if it has neither.
+    """
     require_cohort(other)
     rows = rows_in(other, cohort.samples, "random_effect")
     if rows.has_nulls():
@@ -147,9 +151,13 @@ def with_variants_of(cohort: Cohort, other: Cohort) -> tuple[Cohort, Cohort]:
             "left out of the tests."
         )
         cohort = cohort.filter_samples(rows.is_not_null())
-    genotypes = other.genotypes.take_samples(rows.drop_nulls().to_numpy())
+    other = other.take_samples(rows.drop_nulls().to_numpy().astype(np.intp))
     inputs = (*cohort.inputs, *other.inputs)
-    return cohort, replace(cohort, genotypes=genotypes, variants=other.variants, inputs=inputs)
+    if cohort.outcome_kind is None and not cohort.covariates:
+        return cohort, replace(other, inputs=inputs)
+    # What the recipe found on the variants to test says nothing of the panel.
+    people = replace(prepared(cohort, prepare=False), preparation=None, inputs=inputs)
+    return cohort, replace(people, genotypes=other.genotypes, variants=other.variants)
 
 
 def mixed_tests(cohort: Cohort, null: NullModel, threads: int) -> Estimates | None:

@@ -51,6 +51,13 @@ class MixedModel(Summarized):
     """The null model of `test="mixed"`, as `fit_mixed_model` gives it and `associate` reuses it.
 
     It holds each person's ID, outcome and covariates, so it is as private as the study's data.
+
+    Example:
+        >>> people = gp.simulate.genotypes(samples=100, variants=1200)
+        >>> cohort = gp.simulate.liability(people, causal=3).cohort
+        >>> gp.fit_mixed_model(cohort, prepare=False).save("null.mixed")
+        >>> gp.MixedModel.load("null.mixed").outcomes["kind", "n"].row(0)
+        ('binary', 100)
     """
 
     samples: pl.DataFrame  # the IDs of the people to whom the null models' `people` refer
