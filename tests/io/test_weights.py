@@ -143,6 +143,16 @@ def test_a_row_that_gwas_ssf_leaves_empty_is_counted(tmp_path):
     assert gp.clump(COHORT, path, r2=0.99)["p_value"].to_list() == pytest.approx(sorted(P))
 
 
+def test_grouped_digits_and_a_line_of_spaces_change_nothing(tmp_path):
+    text = "SNP\tCHR\tBP\tA1\tBETA\tP\tN\nrs1\t1\t1,000,100\tA\t0.5\t0.1\t12,000\n"
+    (tmp_path / "a.tsv").write_text(text)
+    assert gp.read_summary_statistics(tmp_path / "a.tsv")["pos", "n"].rows() == [
+        (1_000_100, 12_000)
+    ]
+    (tmp_path / "a.tsv").write_text("rsID\tA1\teffect_weight\nrs1\tA\t2\n  \nrs2\tA\t1\n")
+    assert gp.read_score(tmp_path / "a.tsv").variants["weight"].to_list() == [2, 1]
+
+
 def test_a_truncated_row_is_refused(tmp_path):
     path = written(tmp_path, *LAYOUTS["METAL"])
     path.write_bytes(gzip.compress(gzip.decompress(path.read_bytes())[:-30]))

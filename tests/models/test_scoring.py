@@ -212,6 +212,7 @@ def test_one_person_in_a_letter_table_scores_as_in_the_batch(tmp_path):
         ("rsID\teffect_allele\teffect_weight\nrs1\tA\t1\t2\n", "line 2: the row has 4 cells"),
         ("rsID\teffect_allele\tgene\nrs1\tA\tAPOE\n", "no weights.*effect_weight"),
         ("rsID\teffect_allele\teffect_weight\n", "no variants"),
+        ("rsID\teffect_allele\teffect_weight\nrs1\tA\tinf\n", "line 2: .* no weight"),
         ("id,age\na,3\n", "not a scoring file"),
         ("rsID,effect_allele,effect_weight,accession\nrs1,A,1,a\nrs1,A,1,b\n", "several scores"),
         ("rsID,effect_allele,effect_weight,is_dominant,is_recessive\nrs1,A,1,T,T\n", "contradicts"),

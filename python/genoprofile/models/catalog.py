@@ -163,8 +163,9 @@ class _Rows:
         codings = np.broadcast_to(
             CODINGS["additive"] if self.codings is None else self.codings, (len(weights), 3)
         )
-        for copies in range(3):
-            np.multiply(weights, codings[:, copies], out=amounts[:, copies])
+        with np.errstate(invalid="ignore"):  # an infinite weight is refused below
+            for copies in range(3):
+                np.multiply(weights, codings[:, copies], out=amounts[:, copies])
         if self.per_dosage is not None:
             has_each = ~np.isnan(self.per_dosage).any(axis=1)
             amounts[has_each, :3] = self.per_dosage[has_each]

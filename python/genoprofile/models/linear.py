@@ -25,15 +25,6 @@ def additive(weights: NDArray[np.float64]) -> NDArray[np.float64]:
     return weights[:, None] * np.array(CODINGS["additive"])
 
 
-def with_mean_fill(
-    amounts: NDArray[np.float64], counts: NDArray[np.integer]
-) -> NDArray[np.float64]:
-    """Adds the column for a missing call: the mean over training genotypes with these counts."""
-    called = counts[:, :3]
-    fill = (amounts * called).sum(axis=1) / np.maximum(called.sum(axis=1), 1)
-    return np.column_stack([amounts, fill])
-
-
 def expected_amounts(amounts: Floats, frequencies: Floats) -> Floats:
     """What each variant adds on average, under Hardy-Weinberg proportions."""
     other = 1 - frequencies

@@ -72,7 +72,7 @@ class Scorer(ABC):
     @property
     def is_predictor(self) -> bool:
         """Whether scores are log odds, the trait's value or log hazard ratios, not mere ranks."""
-        return self.kind != "forest"
+        return True
 
     @property
     def disclosure(self) -> str | None:

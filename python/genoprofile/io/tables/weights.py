@@ -119,7 +119,7 @@ class WeightTable:
             return column.cast(pl.Float64)
         if column.dtype == pl.String and ":" in column.drop_nulls()[0]:
             column = column.str.replace(":.*", "")
-        values = cells.numbers(column)
+        values = cells.numbers(_ungrouped(column) if meaning.startswith("n") else column)
         return values.set(~values.is_between(low, high).fill_null(False), None)
 
     def flags(self, name: str) -> pl.Series:
@@ -154,7 +154,9 @@ class WeightTable:
         chrom = self.named_text("hm_chr") if is_harmonised else self.text("chrom")
         chrom = chrom.replace("-9", None)  # as GEMMA writes an unknown one
         pos = self._positions(self.named("hm_pos") if is_harmonised else self.column("pos"))
-        if not (ids.count() or is_harmonised or (chrom.count() and pos.count())):
+        if not (
+            self.has(*self.names["variant_id"]) or is_harmonised or (chrom.count() and pos.count())
+        ):
             raise self.lacks("variant IDs or positions", "variant_id", "chrom", "pos")
         effect, other, ref = self._alleles()
         if ids.count() and ids.str.contains(r"\d[:_\-]\d|^(?i:chr)?[XYM]").any():
@@ -167,9 +169,7 @@ class WeightTable:
         return pl.DataFrame(dict(zip(names, [ids, chrom, pos, effect, other, ref], strict=True)))
 
     def _positions(self, column: pl.Series) -> pl.Series:
-        if column.dtype == pl.String:
-            column = column.str.replace_all(r"[,'\s](\d{3})", "$1")
-        positions = self.numbers(column, -(2**53), 2**53)
+        positions = self.numbers(_ungrouped(column), -(2**53), 2**53)
         self.refuse(positions % 1 != 0, column, "is not a position")
         return positions.cast(pl.Int64)
 
@@ -229,6 +229,12 @@ class Effect:
     values: pl.Series
     column: str
     is_ratio: bool = False  # the column holds odds or hazard ratios, and `values` their logarithms
+
+
+def _ungrouped(column: pl.Series) -> pl.Series:
+    """In a position or a number of people, a comma before three digits can only mark thousands."""
+    is_text = column.dtype == pl.String
+    return column.str.replace_all(r"[,'\s](\d{3})\b", "$1") if is_text else column
 
 
 def _text(column: pl.Series) -> pl.Series:

@@ -216,7 +216,9 @@ def _plain_table(
         return None
     # Blank lines, comments, quoted cells and rows cut short leave these signs.
     ends = names[:1] if _may_be_short(head[at]) else [names[0], names[-1]]
-    marked = (column.str.contains("^[#\"']").any() for column in table if column.dtype == pl.String)
+    marked = (
+        column.str.contains(r"^[#\"'\s]").any() for column in table if column.dtype == pl.String
+    )
     if any(table[name].has_nulls() for name in ends) or any(marked):
         return None
     return table, pl.int_range(at + 2, at + 2 + len(table), eager=True), _metadata(head[:at])
