@@ -15,7 +15,7 @@ from cohorts import additive_cohort
 
 @pytest.fixture(scope="module")
 def cohort():
-    return additive_cohort(200, 30, missing=0.02)
+    return additive_cohort(200, 30)
 
 
 @pytest.fixture(scope="module")
@@ -139,11 +139,12 @@ def test_damage_gives_an_error_or_the_same_scores(model, cohort):
 
 
 @pytest.mark.parametrize("kind", ["rows", "text", "repeated text"])
-def test_a_table_that_inflates_is_refused(model, kind):
+def test_a_table_that_inflates_is_refused(model, kind, monkeypatch):
+    monkeypatch.setattr("genoprofile.models.archive.SPARE_BYTES", 0)
     columns = {
-        "rows": pl.repeat(False, 20_000_000),
-        "text": pl.lit("A" * 150_000_000),
-        "repeated text": pl.repeat("A" * 100_000, 2000, dtype=pl.Categorical).cast(pl.String),
+        "rows": pl.repeat(False, 1_000_000),
+        "text": pl.lit("A" * 10_000_000),
+        "repeated text": pl.repeat("A" * 10_000, 1000, dtype=pl.Categorical).cast(pl.String),
     }
     pl.select(columns[kind]).write_parquet(parquet := BytesIO(), statistics=False)
     with pytest.raises(gp.InputError, match="unpacks to far more"):

@@ -94,8 +94,8 @@ def predict(
         outputs.table(long_table(names, tables) if names else tables[0], path)
     for (name, each), prediction in zip(models.items(), found, strict=True):
         if len(models) <= MOST_DESCRIBED:
-            print(f"{name}:", *each.notes, *([each.reference.describe()] if each.reference else []))
-            print(prediction.match, *_remarks(prediction), sep="\n")
+            notes = [*each.notes, *([each.reference.describe()] if each.reference else [])]
+            print(f"Model {name}", *notes, prediction.match, *_remarks(prediction), sep="\n")
         else:
             print(
                 f"{name}: {prediction.match.coverage:.1%} covered.",

@@ -111,8 +111,12 @@ class Model(ModelContents, Summarized):
             >>> gp.read_score(weights).match(people).summary.rows()
             [('matched', 1, 0.75), ('absent', 1, 0.25)]
         """
-        cohort = completed(cohort, [self], Options(genome=genome, threads=threads))
-        return next(locate([self], cohort, thread_count(threads))).match.without_uncalled(threads)
+        options = Options(genome=genome, threads=threads)
+        return self._located(cohort, options).without_uncalled(threads)
+
+    def _located(self, cohort: Cohort, options: Options) -> Match:
+        cohort = completed(cohort, [self], options)
+        return next(locate([self], cohort, thread_count(options.threads))).match
 
     def design(
         self, cohort: Cohort, *, min_coverage: float = MIN_COVERAGE, threads: int | None = None
@@ -151,13 +155,15 @@ class Model(ModelContents, Summarized):
             1.0
         """
         options = Options(min_coverage=min_coverage, genetic_only=True, threads=threads)
+        panel = completed(panel, [self], options)
+        panel = replace(panel, genotypes=panel.genotypes.cached())
         model = replace(self, reference=None).with_frequencies(panel, threads=threads)
         found = predicted([model], panel, options)[0]
         is_whole = (found.table["coverage"] >= min_coverage - 1e-9).to_numpy()
         linear = model.scorer if isinstance(model.scorer, LinearScorer) else None
         people = np.flatnonzero(is_whole)
         reference = Reference.of(
-            completed(panel, [model], options).take_samples(people),
+            panel.take_samples(people),
             replace(found.match, genotypes=found.match.genotypes.take_samples(people)),
             found.table["genetic_score" if linear else "score"].to_numpy()[people],
             linear.weights if linear else None,
@@ -179,8 +185,8 @@ class Model(ModelContents, Summarized):
         """
         if not isinstance(self.scorer, LinearScorer) or not len(rows := self.scorer.unfilled):
             return self
-        genotypes = self.match(cohort, threads=threads).genotypes.take_variants(rows)
-        return self.filled(genotypes.moments(threads).frequencies)
+        found = self._located(cohort, Options(threads=threads))
+        return self.filled(found.genotypes.take_variants(rows).moments(threads).frequencies)
 
     def lifted(self, chain: PathLike) -> Self:
         """Moves the model to another genome build.
