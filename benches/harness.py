@@ -11,11 +11,10 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 import psutil
 
-T = TypeVar("T")
+from benches.workloads import DESIGNS, Design, write
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"
@@ -23,28 +22,19 @@ WORK = Path(os.environ.get("GENOPROFILE_BENCH_DIR", ROOT / "benches" / "work"))
 THREADS = int(os.environ.get("GENOPROFILE_BENCH_THREADS", "2"))
 RSCRIPT = os.environ.get("GENOPROFILE_RSCRIPT", "Rscript")
 PEER_PYTHON = os.environ.get("GENOPROFILE_PEER_PYTHON", sys.executable)
-WORKLOADS = {
-    "mid": "5000 50000",
-    "celiac": "15000 280000 --causal 300 --h2 0.8",
-    "pairs": "4000 5000",
-    "triples": "4000 500",
-    "pops": "5000 50000 --populations 11",
-    "midmiss": "5000 50000 --missing 0.02 --seed 7",
-    "small": "300 5000 --seed 3",
-    "tall": "100000 20000 --seed 4",
-    "wide": "6250 420000 --seed 5",
-}
 
 
-def workload(name: str) -> Path:
-    """The prefix of a PLINK fileset, written on first use by a generator that is not ours."""
-    if name == "example":
-        return SHARED / "data" / "AUCRF" / "exampleData"
-    prefix = WORK / name
+def workload(name: str, design: Design | None = None) -> Path:
+    """The prefix of a PLINK fileset, written on first use. `design` makes one of another name.
+
+    "example" is the AUC-RF authors' cohort where the public data are at hand, and else one like it.
+    """
+    published, prefix = SHARED / "data" / "AUCRF" / "exampleData", WORK / name
+    if name == "example" and published.parent.is_dir():
+        return published
     if not prefix.with_suffix(".causal").exists():
         WORK.mkdir(parents=True, exist_ok=True)
-        generator = SHARED / "tools" / "make_cohort.py"
-        subprocess.run([sys.executable, generator, prefix, *WORKLOADS[name].split()], check=True)
+        write(design or DESIGNS[name], prefix)
     return prefix
 
 

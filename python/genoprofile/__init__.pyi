@@ -12,11 +12,10 @@ from .errors import (
     InputError as InputError,
     ResourceError as ResourceError,
 )
-from .evaluation.validation import (
-    Performance as Performance,
-    cross_validate as cross_validate,
-    evaluate as evaluate,
-)
+from .evaluation.comparison import Comparison as Comparison
+from .evaluation.cross_validation import cross_validate as cross_validate
+from .evaluation.external import evaluate as evaluate
+from .evaluation.performance import Performance as Performance
 from .io.read import read as read
 from .matching.summary_statistics import read_summary_statistics as read_summary_statistics
 from .methods.base import Method as Method

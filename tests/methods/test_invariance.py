@@ -22,6 +22,7 @@ METHODS = {
     "generave": gp.GeneRaVE(),
     "hyperlasso": gp.HyperLasso(),
     "clump": gp.ClumpThreshold(),
+    "bayesian": gp.BayesianRegression(),
     "filtered": gp.Filtered(gp.ClumpThreshold()),
     "stack": gp.Stack([gp.RandomForest(trees=30), gp.PenalizedRegression()], folds=2),
 }

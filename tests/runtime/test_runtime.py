@@ -5,7 +5,9 @@ import subprocess
 import sys
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
+import numpy as np
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import genoprofile as gp
 from cohorts import additive_cohort
@@ -80,3 +82,34 @@ def test_a_job_that_cannot_fit_in_memory_is_refused():
     cohort = additive_cohort(1_000_000, 1, causal=0)
     with pytest.raises(gp.ResourceError, match="GB of memory"):
         gp.RandomForest(trees=1_000_000).fit(cohort)
+
+
+def test_the_default_process_pool_serves_a_script_that_imports_polars(tmp_path):
+    (tmp_path / "script.py").write_text("""
+from concurrent.futures import ProcessPoolExecutor
+import numpy as np, polars, genoprofile as gp
+if __name__ == "__main__":
+    counts = np.random.default_rng(0).integers(0, 3, (100, 5))
+    cohort, method = gp.Cohort.from_numpy(counts, outcome=counts[:, 0] > 0), gp.RandomForest(trees=5)
+    with ProcessPoolExecutor(1) as pool:
+        print(gp.cross_validate(method, cohort, executor=pool).auc == gp.cross_validate(method, cohort).auc)
+""")
+    words = [sys.executable, tmp_path / "script.py"]
+    assert subprocess.run(words, capture_output=True, timeout=300).stdout.strip() == b"True"
+
+
+def test_blas_threads_are_held_to_one_and_change_no_result(monkeypatch):
+    people = gp.simulate.genotypes(samples=600, variants=2000, populations=3, fst=0.05)
+    seen, eigh = set(), np.linalg.eigh
+
+    def watched(*arguments, **options):
+        seen.update(pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas")
+        return eigh(*arguments, **options)
+
+    monkeypatch.setattr(np.linalg, "eigh", watched)
+    results = []
+    for count in 1, 2:
+        with threadpool_limits(count):
+            results.append(gp.pca(people).scores)
+    assert seen == {1}
+    assert results[0].equals(results[1])

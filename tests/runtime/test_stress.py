@@ -18,7 +18,7 @@ linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's r
 COHORT = additive_cohort(80, 8, missing=0.02)
 METHODS = [
     gp.RandomForest, gp.AUCRF, gp.OptimalAUC, gp.PenalizedRegression, gp.GeneRaVE, gp.HyperLasso,
-    gp.ClumpThreshold,
+    gp.ClumpThreshold, gp.BayesianRegression,
 ]  # fmt: skip
 FUNCTIONS = [
     *(partial(f, COHORT) for f in (gp.qc, gp.pca, gp.kinship, gp.associate, gp.interactions)),
@@ -90,7 +90,7 @@ def limited(limit, size, *arguments):
     """Runs the command under a resource limit, which begins once the libraries are loaded."""
     script = f"""
 import resource, sys, psutil
-import genoprofile.study.profile, genoprofile.study.report.page
+import genoprofile.study.profile, genoprofile.study.report.study_page
 from genoprofile.cli import main
 size = {size} + (psutil.Process().memory_info().data if "{limit}" == "DATA" else 0)
 resource.setrlimit(resource.RLIMIT_{limit}, (size, size))

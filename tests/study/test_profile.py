@@ -1,6 +1,7 @@
 import gzip
 import json
 import os
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from html.parser import HTMLParser
 
@@ -9,7 +10,8 @@ import polars as pl
 import pytest
 
 import genoprofile as gp
-from cohorts import additive_cohort, random_counts, with_positions
+from cohorts import KINDS, additive_cohort, random_counts, trait_cohort, with_positions, with_trait
+from genoprofile.methods.base import Cost
 from genoprofile.outcomes import roc as metrics
 from genoprofile.study import folder
 
@@ -105,7 +107,7 @@ def test_the_report_stands_alone_and_keeps_names_as_text(written):
     assert "script" not in page.tags
     assert NAME in page.texts
     assert len(page.links) >= 7
-    assert all(link.startswith("data:image/png") for link in page.links)
+    assert all(link.startswith(("data:image/svg+xml", "#")) for link in page.links)
 
 
 def test_earlier_results_are_replaced_only_on_request(written, cohort):
@@ -161,7 +163,7 @@ def test_noise_gives_no_finding(tmp_path):
     assert "were not shown to predict" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
-@pytest.mark.filterwarnings("ignore:Tests of association need unrelated")
+@pytest.mark.filterwarnings("ignore::genoprofile.GenoprofileWarning")
 def test_duplicated_people_give_no_finding():
     twice = np.tile(np.arange(150), 2)
     counts, outcome = random_counts(150, 300)[twice], (np.arange(150) % 2 == 0)[twice]
@@ -265,13 +267,18 @@ def test_ancestry_becomes_a_covariate_that_the_model_projects(tmp_path):
     study.model.save(tmp_path / "best.model")
     model, new = gp.load(tmp_path / "best.model"), people.filter_samples(is_new)
     assert model.covariates == []
+    first, is_held_out = study.fold_models[0], study.predictions["fold"] == 1
+    again = first.predict(people.filter_samples(~is_new).filter_samples(is_held_out))
+    np.testing.assert_allclose(
+        again["score"], study.predictions.filter(is_held_out)["score"], atol=1e-5
+    )
     assert metrics.auc(model.predict(new)["score"].to_numpy(), population[is_new] == 1) > 0.99
     with pytest.raises(gp.InputError, match="ancestry"):
         model.design(new.take_variants(np.arange(100)))
 
 
-def test_with_a_prevalence_the_deciles_are_those_of_the_population(written):
-    study = replace(written[0], options={"prevalence": 0.02})
+def test_with_a_prevalence_the_deciles_are_those_of_the_population(cohort):
+    study = quick_profile(cohort, methods=QUICK[1], prevalence=0.02)
     assert study.deciles["decile"].to_list() == list(range(1, 11))
     assert study.deciles["observed"].mean() == pytest.approx(0.02, rel=0.1)
     assert study.deciles["predicted"].mean() == pytest.approx(0.02, rel=0.25)
@@ -320,7 +327,9 @@ def test_the_commands_go_from_a_file_to_scores(cohort, command, tmp_path):
     command("predict", out / "best.model", bed, *alone)
     assert gzip.decompress((tmp_path / "genes.tsv.gz").read_bytes()).startswith(b"sample_id\t")
     scores = pl.read_csv(tmp_path / "scores.tsv", separator="\t")
-    assert metrics.auc(scores["probability"].to_numpy(), cohort.labelled()[1]) > 0.75
+    assert (
+        metrics.auc(scores["probability"].to_numpy(), cohort.samples["outcome"].to_numpy()) > 0.75
+    )
 
 
 def test_the_demo_finds_its_truth(command, tmp_path):
@@ -336,3 +345,120 @@ def test_the_demo_spares_a_later_study_in_its_folder(command, tmp_path):
         os.utime(tmp_path / name, (age, age))
     with pytest.raises(SystemExit, match="already exists"):
         command("demo", "--out", tmp_path)
+
+
+@pytest.mark.parametrize("kind", KINDS[1:])
+def test_a_study_of_another_outcome_finds_its_signal_and_none_in_noise(kind, tmp_path):
+    study = quick_profile(trait_cohort(kind, 500, 30), out=tmp_path, folds=3)
+    summary = json.loads((tmp_path / "summary.json").read_text())
+    assert study.signal
+    assert summary["metric"] == study.metric == {"quantitative": "r2", "survival": "c_index"}[kind]
+    assert (summary["value"], summary["interval"]) == (study.value, list(study.interval))
+    assert summary["auc"] is None
+    picture = "Kaplan-Meier" if kind == "survival" else "against their held-out score"
+    assert picture in (tmp_path / "report.html").read_text(encoding="utf-8")
+    noise = quick_profile(trait_cohort(kind, 500, 30, causal=0), folds=3)
+    assert not noise.signal
+    assert noise.interval[0] <= noise.outcome.chance <= noise.interval[1]
+
+
+def test_what_is_removed_is_in_the_answer_and_the_summary():
+    counts = additive_cohort(500, 20).to_numpy().copy()
+    outcome = additive_cohort(500, 20).samples["outcome"].clone().scatter([0, 1], None)
+    counts[:200, 10] = -1
+    study = quick_profile(gp.Cohort.from_numpy(counts, outcome=outcome), methods=QUICK[1])
+    assert study.summary()["removed"] == [
+        {"kind": "variant", "reason": "call rate under 0.9", "count": 1},
+        {"kind": "sample", "reason": "no known outcome", "count": 2},
+    ]
+    assert "1 variant (call rate under 0.9)" in str(study)
+
+
+def test_a_final_model_unlike_its_fold_models_is_noticed(written, cohort):
+    @dataclass(frozen=True, kw_only=True)
+    class Fickle(gp.PenalizedRegression):
+        def _fit_each(self, trainings):
+            if len(trainings[0].outcome) < 500:
+                return super()._fit_each(trainings)
+            (fitted,) = super()._fit_each([trainings[0].narrowed(np.arange(3, 40))])
+            return [replace(fitted, variants=fitted.variants + 3)]
+
+    with pytest.warns(gp.GenoprofileWarning, match="differ much in their variants"):
+        quick_profile(cohort, methods=Fickle(), folds=3)
+    assert written[0].variant_agreement > 0.9
+
+
+@pytest.fixture
+def stopping_early(monkeypatch):
+    monkeypatch.setattr("genoprofile.study.plan.STOPPING_CORE_SECONDS", 0)
+
+
+def test_a_method_far_behind_is_dropped_but_one_that_finds_something_else_stays(stopping_early):
+    counts = random_counts(2500, 20, maf=(0.5, 0.5))
+    additive = 0.5 * (counts[:, :10].sum(axis=1) - 10)
+    pair = 1.4 * (((counts[:, 18] == 1) ^ (counts[:, 19] == 1)) - 0.5)
+    plain = with_positions(gp.Cohort.from_numpy(counts))
+    methods = ["lasso", gp.OptimalAUC(max_order=2, permutations=0), gp.RandomForest(trees=2)]
+    study = quick_profile(with_trait(plain, additive + pair, "binary"), methods=methods, folds=4)
+    assert set(study.members["method"]) == {"PenalizedRegression", "OptimalAUC"}
+    assert any(note.startswith("RandomForest was dropped") for note in study.economies)
+    assert "RandomForest" in study.comparison["method"]
+
+
+def test_dropping_methods_leaks_no_outcome_of_a_fold(stopping_early, cohort, monkeypatch):
+    fold = np.arange(500) % 3
+    monkeypatch.setattr("genoprofile.study.profile.assign_folds", lambda *_, **__: fold)
+    flipped = cohort.samples.with_columns(pl.col("outcome") ^ pl.Series(fold == 0))
+    first, second = (
+        quick_profile(one, methods=[gp.RandomForest(trees=2), QUICK[1]], folds=3).predictions
+        for one in (cohort, replace(cohort, samples=flipped))
+    )
+    assert first.filter(fold=1)["score"].equals(second.filter(fold=1)["score"])
+
+
+def test_memory_is_planned_before_any_fit(cohort, monkeypatch):
+    @dataclass(frozen=True, kw_only=True)
+    class Huge(gp.RandomForest):
+        def cost(self, cohort):
+            return Cost(1, 1e15)
+
+    assert (
+        "Huge was skipped: It needs" in quick_profile(cohort, methods=[Huge(), "c+t"]).economies[0]
+    )
+    monkeypatch.delattr("genoprofile.study.profile.controlled")
+    with pytest.raises(gp.ResourceError, match="GB of memory"):
+        quick_profile(cohort, methods=Huge())
+
+
+def test_a_published_score_and_a_gwas_are_compared_and_stacked(tmp_path):
+    everyone = additive_cohort(6400, 150, causal=100, effect=0.2)
+    ours, theirs = (
+        everyone.filter_samples((np.arange(6400) < 400) == side) for side in (True, False)
+    )
+    gp.PenalizedRegression().fit(theirs).write_score(tmp_path / "PGS1.txt")
+    gp.associate(theirs).write_csv(tmp_path / "gwas.csv")
+    for outside in (
+        {"scores": [tmp_path / "PGS1.txt"]},
+        {"summary_statistics": [tmp_path / "gwas.csv"]},
+    ):
+        study = quick_profile(ours, methods="lasso", folds=3, **outside)
+        own, other = study.performances.values()
+        assert study.auc > own.auc + 0.05
+        assert study.auc == pytest.approx(other.auc, abs=0.01)
+
+
+def test_penalty_factors_follow_their_variants_through_quality_control():
+    cohort = additive_cohort(400, 20, causal=2)
+    counts = cohort.to_numpy().copy()
+    counts[:200, 3] = -1
+    cohort = replace(cohort, genotypes=gp.Cohort.from_numpy(counts).genotypes)
+    method = gp.PenalizedRegression(penalty_factors=np.where(np.arange(20) == 1, 1e9, 1))
+    used = quick_profile(cohort, methods=method, folds=3).model.variants["variant_id"]
+    assert "variant1" in used
+    assert "variant2" not in used
+
+
+def test_a_second_run_on_one_folder_is_refused(cohort, tmp_path):
+    with folder.reserved(tmp_path, folder.STUDY, False, ()), ThreadPoolExecutor(1) as other:
+        refusal = other.submit(quick_profile, cohort, out=tmp_path).exception()
+    assert "Another run is writing" in str(refusal)

@@ -12,8 +12,8 @@ from genoprofile.data.columns import VARIANT_COLUMNS
 from genoprofile.data.ploidy import ONE_COPY_IN, allele_dosages, on
 from genoprofile.errors import InputError
 from genoprofile.outcomes import Outcome
-from genoprofile.outcomes.roc import Z_95
 from genoprofile.stats.arrays import Floats, nullable, ratio
+from genoprofile.stats.intervals import Z_95
 from genoprofile.stats.tails import p_values, q_values
 
 SSF_CHROMOSOMES = {"X": "23", "XY": "23", "Y": "24", "MT": "25"}

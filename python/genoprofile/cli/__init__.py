@@ -17,8 +17,8 @@ from genoprofile.runtime.files import claimed
 from genoprofile.runtime.progress import narrated
 
 COMMANDS = [
-    "demo", "profile", "predict", "export", "qc", "pca", "kinship", "associate", "mixed-model",
-    "haplotypes", "clump", "interactions", "simulate", "convert",
+    "demo", "profile", "fit", "validate", "evaluate", "predict", "export", "qc", "pca", "kinship",
+    "associate", "mixed-model", "haplotypes", "clump", "interactions", "simulate", "convert",
 ]  # fmt: skip
 # Their --out is a folder, which they claim from within.
 FOLDER_COMMANDS = ("demo", "profile", "validate", "evaluate")

@@ -1,4 +1,4 @@
-"""The scorer that adds up other scorers, on the scale of log odds."""
+"""The scorer that adds up other scorers, on the scale of the outcome's predictor."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,22 +11,26 @@ from numpy.typing import NDArray
 from genoprofile.data import Genotypes
 from genoprofile.models.linear import LinearScorer
 from genoprofile.models.scorer import Record, Scorer, Scores, expect, load_scorer
-from genoprofile.stats.regression import sigmoid, weighted_sum
+from genoprofile.stats.regression import weighted_sum
 
 
 @dataclass(frozen=True, eq=False)
 class Part:
     scorer: Scorer
-    rows: NDArray[np.int64]  # its variants, among the blend's
+    rows: NDArray[np.int64]  # its variants, among the stacked model's
     weight: float
 
 
 @dataclass(frozen=True, eq=False)
-class BlendScorer(Scorer):
-    kind: ClassVar[str] = "blend"
+class StackedScorer(Scorer):
+    kind: ClassVar[str] = "blend"  # its name in model files
     parts: Sequence[Part]
     covariate_weights: NDArray[np.float64]
     intercept: float
+
+    @property
+    def disclosure(self) -> str | None:
+        return next(filter(None, (part.scorer.disclosure for part in self.parts)), None)
 
     def score(self, genotypes: Genotypes, design: NDArray[np.float64], threads: int) -> Scores:
         score = self.intercept + weighted_sum(design, self.covariate_weights)
@@ -38,7 +42,7 @@ class BlendScorer(Scorer):
                 genetic = None
             else:
                 genetic += part.weight * scores.genetic_score
-        return Scores(score, sigmoid(score), genetic)
+        return Scores(score, genetic_score=genetic)
 
     def simplified(self, variants: int) -> Scorer:
         """A sum of linear scorers is one, which is quicker and can be exported as weights."""
@@ -50,7 +54,7 @@ class BlendScorer(Scorer):
             np.add.at(contributions, part.rows, part.weight * part.scorer.contributions)
             weights += part.weight * part.scorer.covariate_weights
             intercept += part.weight * part.scorer.intercept
-        return LinearScorer(contributions, weights, intercept, is_log_odds=True)
+        return LinearScorer(contributions, weights, intercept)
 
     def to_record(self) -> Record:
         parts = {
@@ -73,9 +77,9 @@ class BlendScorer(Scorer):
         for part in record.parts.values():
             rows = part.tables["variants"]["row"].to_numpy()
             is_sound = rows.dtype == np.int64 and ((rows >= 0) & (rows < variants)).all()
-            expect(is_sound, "a part of the blend names a variant that the model lacks")
+            expect(is_sound, "a part of the stacked model names a variant that the model lacks")
             is_used[rows] = True
             scorer = load_scorer(part.parts["scorer"], len(rows), terms)
             parts.append(Part(scorer, rows, part.number("weight")))
-        expect(is_used.all(), "a part of the blend is missing")
+        expect(is_used.all(), "a part of the stacked model is missing")
         return cls(parts, record.numbers("covariates", "weight", terms), record.number("intercept"))

@@ -5,11 +5,13 @@ from dataclasses import dataclass, fields, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from genoprofile.errors import InputError
 from genoprofile.runtime import Task
 from genoprofile.stats.arrays import Flags, Floats, floats
+from genoprofile.stats.intervals import Interval, logit_interval
 from genoprofile.stats.regression import Regression
 
 if TYPE_CHECKING:
@@ -22,12 +24,13 @@ type OutcomeKind = Literal["binary", "quantitative", "survival"]
 class Measurement:
     """A metric of some scores, and how far each person moves it.
 
-    The variance of the metric is the sum of the squared influences, and that of a difference
-    between two scores is the sum of the squared differences of their influences.
+    The squared influences sum to a variance on the scale on which `Outcome.interval` works. Times
+    `slope`, they are on the metric's own, where those of two scores can be subtracted.
     """
 
     value: float
     influences: Floats
+    slope: float = 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +42,7 @@ class Outcome(ABC):
     metric_label: ClassVar[str]
     chance: ClassVar[float]  # the metric of a score that knows nothing
     effect_name: ClassVar[str]  # of a weight, once `effect` has been applied to it
+    effect_label: ClassVar[str]
     has_intercept: ClassVar[bool] = True
 
     @property
@@ -76,6 +80,24 @@ class Outcome(ABC):
     @abstractmethod
     def measure(self, scores: Floats) -> Measurement:
         """The held-out metric."""
+
+    @abstractmethod
+    def columns(self) -> list[pl.Series]:
+        """As in a cohort's `samples`."""
+
+    def units(self, groups: NDArray[np.int64] | None) -> int:
+        """The independent people, or groups of relatives, in the smallest informative set."""
+        if groups is None:
+            return min(int(members.sum()) for members in self.informative)
+        return min(len(np.unique(groups[members])) for members in self.informative)
+
+    def interval(self, value: float, margin: float, units: float) -> Interval:
+        """Of the metric, given its standard error times the critical value."""
+        if 0 < value < 1:
+            return logit_interval(value, margin)
+        # A perfect ranking has no variance. This is the exact bound for so many trials.
+        bound = 0.025 ** (1 / units)
+        return (bound, 1.0) if value else (0.0, 1 - bound)
 
     def __len__(self) -> int:
         return len(self.values)

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from genoprofile import _core
@@ -24,7 +25,7 @@ class Binary(Outcome):
 
     kind = "binary"
     metric, metric_label, chance = "auc", "AUC", 0.5
-    effect_name = "odds_ratio"
+    effect_name, effect_label = "odds_ratio", "odds ratio"
 
     @cached_property
     def values(self) -> Floats:
@@ -41,6 +42,9 @@ class Binary(Outcome):
     @property
     def informative(self) -> list[Flags]:
         return [self.is_case, ~self.is_case]
+
+    def columns(self) -> list[pl.Series]:
+        return [pl.Series("outcome", self.is_case)]
 
     def describe(self) -> str:
         cases = int(self.is_case.sum())

@@ -6,12 +6,14 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from genoprofile import _core
 from genoprofile.outcomes.base import Measurement, Outcome
 from genoprofile.runtime.display import counted
 from genoprofile.stats.arrays import Flags, Floats, floats
+from genoprofile.stats.intervals import Interval, correlation_interval
 from genoprofile.stats.regression import Regression
 
 if TYPE_CHECKING:
@@ -24,7 +26,7 @@ class Quantitative(Outcome):
 
     kind = "quantitative"
     metric, metric_label, chance = "r2", "R²", 0.0
-    effect_name = "slope"
+    effect_name, effect_label = "slope", "slope"
 
     @property
     def values(self) -> Floats:
@@ -42,6 +44,9 @@ class Quantitative(Outcome):
     def informative(self) -> list[Flags]:
         return [np.ones(len(self), dtype=bool)]
 
+    def columns(self) -> list[pl.Series]:
+        return [pl.Series("outcome", self.trait)]
+
     def describe(self) -> str:
         return f"{counted(len(self), 'sample')} with a quantitative trait"
 
@@ -57,7 +62,11 @@ class Quantitative(Outcome):
     def measure(self, scores: Floats) -> Measurement:
         """The squared correlation with the correlation's sign, so that noise averages 0."""
         root = self.correlation(scores)
-        return Measurement(root.value * abs(root.value), 2 * abs(root.value) * root.influences)
+        return Measurement(root.value * abs(root.value), root.influences, 2 * abs(root.value))
+
+    def interval(self, value: float, margin: float, units: float) -> Interval:
+        low, high = correlation_interval(math.copysign(math.sqrt(abs(value)), value), margin)
+        return low * abs(low), high * abs(high)
 
     def correlation(self, scores: Floats) -> Measurement:
         """Pearson's; 0 for scores that do not vary."""

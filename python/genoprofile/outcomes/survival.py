@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from genoprofile import _core
@@ -26,7 +27,7 @@ class Survival(Outcome):
 
     kind = "survival"
     metric, metric_label, chance = "c_index", "C-index", 0.5
-    effect_name = "hazard_ratio"
+    effect_name, effect_label = "hazard_ratio", "hazard ratio"
     has_intercept = False
 
     @cached_property
@@ -45,6 +46,10 @@ class Survival(Outcome):
     @property
     def informative(self) -> list[Flags]:
         return [self.is_event]
+
+    def columns(self) -> list[pl.Series]:
+        named = {"outcome": self.is_event, "time": self.time, "entry": self.entry}
+        return [pl.Series(name, values) for name, values in named.items() if values is not None]
 
     def describe(self) -> str:
         return f"{counted(len(self), 'sample')} with {counted(int(self.is_event.sum()), 'event')}"

@@ -13,27 +13,30 @@ from numpy.typing import NDArray
 
 from genoprofile import _core
 from genoprofile.data import Cohort
+from genoprofile.data.preparation import Preparation
 from genoprofile.methods.base import Method
 from genoprofile.models.archive import read_archive, write_archive
-from genoprofile.runtime import Task
+from genoprofile.models.model import Model
 from genoprofile.runtime.files import replacing
 from genoprofile.study.members import Member
 
 SUFFIX = ".fit"
-SAMPLE_COLUMNS = ["sample_id", "family_id", "sex", "outcome"]
 
 
 class Checkpoints:
     """A fit is found again only under the same data, people, options and version."""
 
-    def __init__(self, folder: Path, cohort: Cohort, threads: int | None) -> None:
+    def __init__(self, folder: Path, cohort: Cohort) -> None:
         self.folder = folder
         self.used: set[Path] = set()
         self.reused = 0
-        people = cohort.samples.select(*dict.fromkeys([*SAMPLE_COLUMNS, *cohort.covariates]))
+        self._genotypes, recipe = cohort.genotypes, cohort.preparation or Preparation()
         self._cohort = _digest(
-            _core.VERSION, people, cohort.covariates, cohort.groups, cohort.variants
-        ) + _genotype_digest(cohort, threads)
+            _core.VERSION,
+            cohort.genotypes.digest(),
+            (cohort.samples, cohort.variants, cohort.covariates, cohort.groups, cohort.is_timed),
+            (recipe.is_bare, recipe.notes, recipe.suspects),
+        )
 
     def load(self, method: Method, is_left_out: NDArray[np.bool], *how: bool) -> Member | None:
         try:
@@ -47,13 +50,19 @@ class Checkpoints:
     def save(
         self, member: Member, method: Method, is_left_out: NDArray[np.bool], *how: bool
     ) -> None:
+        self._genotypes.verify()
         target = self._path(method, is_left_out, how)
         with replacing(target, overwrite=True) as partial, partial.open("wb") as file:
+            partial.chmod(0o600)  # it holds people's scores, and forests that know their people
             write_archive(member.to_record(), file)
 
     def tidy(self) -> None:
         """Removes the fits of other inputs or options, and what a killed run left half written."""
-        stale = {*self.folder.glob("?" * 64 + SUFFIX), *self.folder.glob(".*.partial")} - self.used
+        stale = {
+            *self.folder.glob("?" * 64 + SUFFIX),
+            *self.folder.glob(".*.partial"),
+            *self.folder.glob(".*.lock"),
+        } - self.used
         for path in stale:
             path.unlink(missing_ok=True)
 
@@ -63,19 +72,14 @@ class Checkpoints:
         return path
 
 
-def _genotype_digest(cohort: Cohort, threads: int | None) -> bytes:
-    digest = hashlib.sha256()
-    for block in cohort.genotypes.row_blocks(Task("Reading genotypes", threads)):
-        digest.update(block)
-    return digest.digest()
-
-
 def _digest(*values: object) -> bytes:
     """Of content, not identity: an option may be an array, a table, a file or another method."""
     digest = hashlib.sha256()
     for value in values:
         if isinstance(value, list | tuple):
             content = _digest(*value)
+        elif isinstance(value, Model):
+            content = value.to_bytes()
         elif is_dataclass(value):
             content = _digest(
                 type(value).__name__, *(getattr(value, f.name) for f in fields(value))

@@ -1,20 +1,27 @@
-"""Which methods a study compares, and in what form."""
+"""Which methods a study compares."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
 
 from genoprofile.data import Cohort
 from genoprofile.errors import InputError
+from genoprofile.matching import MIN_COVERAGE
 from genoprofile.methods.base import Method
 from genoprofile.methods.epistasis.optimal_auc import OptimalAUC
 from genoprofile.methods.forest.aucrf import AUCRF
 from genoprofile.methods.forest.random_forest import RandomForest
 from genoprofile.methods.penalized.elastic_net import PenalizedRegression
 from genoprofile.methods.penalized.sparse import GeneRaVE, HyperLasso
+from genoprofile.methods.polygenic.bayesian import BayesianRegression
 from genoprofile.methods.polygenic.clump_threshold import ClumpThreshold
+from genoprofile.models.opening import named_models
 from genoprofile.runtime import checks
-from genoprofile.study.stack import MAX_MEMBERS, distinct_names
+from genoprofile.study.published import OutsideGwas, PublishedScore
+from genoprofile.study.stack import MAX_MEMBERS
 
 NAMED: dict[str, Method] = {
     "aucrf": AUCRF(),
@@ -23,11 +30,12 @@ NAMED: dict[str, Method] = {
     "triple": PenalizedRegression(coding="triple"),
     "generave": GeneRaVE(),
     "clump-threshold": ClumpThreshold(),
+    "bayesian": BayesianRegression(),
     "lasso": PenalizedRegression(),
     "hyperlasso": HyperLasso(),
     "forest": RandomForest(),
 }
-DEFAULT = list(NAMED)[:6]
+DEFAULT = list(NAMED)[:7]
 
 
 def _letters(name: str) -> str:
@@ -62,15 +70,23 @@ def chosen_methods(
     return chosen
 
 
-def affordable(methods: Sequence[Method], cohort: Cohort) -> tuple[dict[str, Method], list[str]]:
-    """Each method by name, in a form that can be fitted many times, and what that changed."""
-    kept, notes = {}, []
-    for name, method in zip(distinct_names(methods), methods, strict=True):
-        form, reason = method.for_study(cohort)
-        if reason:
-            notes.append(f"{name}{'' if form else ' was skipped'}: {reason}")
-        if form:
-            kept[name] = form
-    if not kept:
-        raise InputError(" ".join(["No method can be fitted to this cohort.", *notes]))
-    return kept, notes
+def outside_methods(
+    cohort: Cohort, scores: Any, summary_statistics: Any, seed: int, threads: int
+) -> tuple[list[Method], list[Path]]:
+    """A member for each published score and each GWAS, and the files that they come from."""
+    methods: list[Method] = []
+    inputs: list[Path] = []
+    has_scores = not (scores is None or (isinstance(scores, list | tuple) and not scores))
+    for name, model in named_models(scores).items() if has_scores else ():
+        model.match(cohort, threads=threads).require(MIN_COVERAGE)
+        model.check_overlap(cohort, threads=threads)
+        methods.append(PublishedScore(model, name))
+        inputs += model.inputs
+    is_several = isinstance(summary_statistics, list | tuple)
+    sources = summary_statistics if is_several else [summary_statistics]
+    for number, source in enumerate((one for one in sources if one is not None), start=1):
+        is_path = isinstance(source, str | PathLike)
+        label = f"GWAS {Path(source).name if is_path else number}"
+        methods.append(OutsideGwas(summary_statistics=source, label=label, seed=seed))
+        inputs += [Path(source)] if is_path else []
+    return methods, inputs

@@ -1,77 +1,140 @@
-"""Fits several methods without each of several sets of folds, here or on an executor."""
+"""Fits methods without several sets of folds, sharing what they can, here or on an executor."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor
-from contextlib import closing
-from dataclasses import dataclass
+from contextlib import closing, nullcontext
+from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import batched
 
 import numpy as np
 from numpy.typing import NDArray
 
 from genoprofile.data import Cohort
-from genoprofile.methods.base import Method
+from genoprofile.errors import caught_warnings
+from genoprofile.methods.base import Fitted, Method, Training, fit_each
 from genoprofile.runtime import map_in_order, track
+from genoprofile.stats.arrays import Flags, Floats
 from genoprofile.study.checkpoints import Checkpoints
-from genoprofile.study.members import Member, fit_member
+from genoprofile.study.members import Member
 
 type LeftOut = frozenset[int]
+type Batch = tuple[Method, Sequence[LeftOut]]
+
+NOBODY: LeftOut = frozenset()
+
+
+@dataclass(frozen=True, eq=False)
+class Folds:
+    """A cohort in which everyone has an outcome, cut into folds."""
+
+    cohort: Cohort
+    fold: NDArray[np.int64]
+    threads: int | None
+    keeps_models: bool  # of the fits without one fold; those to everyone always keep theirs
+    _trainings: dict[LeftOut, Training] = field(default_factory=dict, init=False)
+
+    @property
+    def count(self) -> int:
+        return int(self.fold.max()) + 1
+
+    def people(self, folds: LeftOut) -> Flags:
+        return np.isin(self.fold, list(folds))
+
+    def training(self, left_out: LeftOut) -> Training:
+        """Made once for all methods, with its covariates' model, counts and screening."""
+        if left_out not in self._trainings:
+            people = self.cohort.filter_samples(~self.people(left_out))
+            with caught_warnings():
+                self._trainings[left_out] = Training.of(people, self.threads, whole=self.cohort)
+        return self._trainings[left_out]
+
+    def fit(self, batch: Batch) -> list[Member]:
+        """The fit to everyone gives the warnings that matter, once."""
+        method, sets = batch
+        with caught_warnings():
+            trainings = [self.training(left_out) for left_out in sets]
+            found = zip(sets, trainings, fit_each(method, trainings), strict=True)
+            return [self._member(method, *one) for one in found]
+
+    def _member(
+        self, method: Method, left_out: LeftOut, training: Training, fitted: Fitted
+    ) -> Member:
+        people = self.cohort.filter_samples(self.people(left_out))
+        return Member.of(method, training, fitted, people, self.keeps_models and len(left_out) == 1)
+
+
+def fit_to_everyone(method: Method, training: Training, *, is_delivered: bool) -> Member:
+    fitted = training.run(method)
+    if is_delivered:
+        fitted = training.deliver(method, fitted)
+    return Member.of(method, training, fitted, training.cohort.take_samples(np.arange(0)), True)
 
 
 @dataclass(frozen=True, eq=False)
 class CrossFit:
-    """For each set of folds left out, one member for each method."""
+    """The members fitted so far, for each method and set of folds left out."""
 
-    fold: NDArray[np.int64]
-    members: dict[LeftOut, list[Member]]
+    methods: Sequence[Method]
+    folds: Folds
+    executor: Executor | None = None
+    checkpoints: Checkpoints | None = None
+    together: Sequence[int] | None = None  # for each method, the fits that memory can hold at once
+    members: dict[tuple[int, LeftOut], Member] = field(default_factory=dict)
 
-    def held_out(self, column: str, fold: int, left_out: LeftOut) -> NDArray[np.float64]:
-        """One fold's people x methods, from the fits without `left_out`, which holds that fold."""
-        is_wanted = self.fold[np.isin(self.fold, list(left_out))] == fold
-        columns = [member.held_out[column].filter(is_wanted) for member in self.members[left_out]]
-        return np.column_stack(columns)
+    def run(self, wanted: Mapping[int, Sequence[LeftOut]]) -> None:
+        """Makes the fits that each method, by its place, still lacks."""
+        batches = [batch for place, sets in wanted.items() for batch in self._batches(place, sets)]
+        jobs = [(self.methods[place], sets) for place, sets in batches]
+        is_remote = bool(self.executor and jobs)
+        with self.folds.cohort.shared_with(self.executor) if is_remote else nullcontext() as shared:
+            work = (
+                partial(_fit_in_worker, replace(self.folds, cohort=shared))
+                if shared
+                else self.folds.fit
+            )
+            with closing(map_in_order(work, jobs, self.executor)) as results:
+                for members, (place, sets) in zip(
+                    track(results, len(jobs), "Fitting"), batches, strict=True
+                ):
+                    for member, left_out in zip(members, sets, strict=True):
+                        self.members[place, left_out] = member
+                        if self.checkpoints:
+                            self.checkpoints.save(
+                                member, self.methods[place], self.folds.people(left_out)
+                            )
 
-    def out_of_fold(self, column: str, hidden: LeftOut = frozenset()) -> NDArray[np.float64]:
-        """People x methods, each from fits that saw neither that person's fold nor `hidden`.
+    def _batches(
+        self, place: int, sets: Sequence[LeftOut]
+    ) -> Iterator[tuple[int, Sequence[LeftOut]]]:
+        """Fits share passes over the genotypes here, and are spread one by one over workers."""
+        for left_out in sets if self.checkpoints else ():
+            if (place, left_out) not in self.members and self.checkpoints:
+                saved = self.checkpoints.load(self.methods[place], self.folds.people(left_out))
+                self.members.update({(place, left_out): saved} if saved else {})
+        undone = [left_out for left_out in sets if (place, left_out) not in self.members]
+        size = 1 if self.executor else self.together[place] if self.together else len(undone)
+        return ((place, batch) for batch in batched(undone, max(size, 1), strict=False))
 
-        The people of `hidden` have no rows.
+    def scores(self, column: str, place: int, fold: int, left_out: LeftOut) -> Floats:
+        """Of one fold's people, from a method's fit without `left_out`, which holds that fold."""
+        is_wanted = self.folds.fold[self.folds.people(left_out)] == fold
+        return self.members[place, left_out].held_out[column].to_numpy()[is_wanted]
+
+    def out_of_fold(self, column: str, places: Sequence[int], hidden: LeftOut = NOBODY) -> Floats:
+        """People x methods, each from a fit that saw neither that person's fold nor `hidden`.
+
+        The people of `hidden` have no rows. Of such fits, the one to most people is taken.
         """
-        kept = self.fold[~np.isin(self.fold, list(hidden))]
-        folds = np.unique(kept).tolist()
-        table = np.concatenate([self.held_out(column, fold, hidden | {fold}) for fold in folds])
-        return table[np.argsort(np.argsort(kept, kind="stable"))]
+        kept = self.folds.fold[~self.folds.people(hidden)]
+        table = np.empty((len(kept), len(places)))
+        for fold in np.unique(kept).tolist():
+            for place, values in zip(places, table.T, strict=True):
+                fits = [out for at, out in self.members if at == place and out >= hidden | {fold}]
+                values[kept == fold] = self.scores(column, place, fold, min(fits, key=len))
+        return table
 
 
-def cross_fit(
-    methods: Sequence[Method],
-    cohort: Cohort,
-    fold: NDArray[np.int64],
-    sets: Sequence[LeftOut],
-    *,
-    keep_models: bool,
-    threads: int | None,
-    executor: Executor | None,
-    checkpoints: Checkpoints | None = None,
-) -> CrossFit:
-    """With `keep_models`, the fits without a single fold keep their models."""
-    jobs = [
-        (method, np.isin(fold, list(left_out)), keep_models and len(left_out) == 1)
-        for left_out in sets
-        for method in methods
-    ]
-    members = [checkpoints.load(*job) if checkpoints else None for job in jobs]
-    undone = [place for place, member in enumerate(members) if member is None]
-    with cohort.shared_with(executor if undone else None) as shared:
-        work = partial(_fit, shared, threads)
-        with closing(map_in_order(work, [jobs[place] for place in undone], executor)) as results:
-            for member, place in zip(track(results, len(undone), "Fitting"), undone, strict=True):
-                members[place] = member
-                if checkpoints:
-                    checkpoints.save(member, *jobs[place])
-    fitted = iter(filter(None, members))
-    return CrossFit(fold, {left_out: [next(fitted) for _ in methods] for left_out in sets})
-
-
-def _fit(cohort: Cohort, threads: int | None, job: tuple[Method, NDArray[np.bool], bool]) -> Member:
-    method, is_left_out, keep_model = job
-    return fit_member(method, cohort, is_left_out, keep_model=keep_model, threads=threads)
+def _fit_in_worker(folds: Folds, batch: Batch) -> list[Member]:
+    """On its own copy, since threads must not share what a training caches."""
+    return replace(folds).fit(batch)

@@ -1,67 +1,95 @@
-"""The folder of a study's results. `summary.json` is there only when all the rest is."""
+"""A folder of results. `summary.json` is there only when all the rest is."""
 
 import json
-from collections.abc import Iterable, Iterator
+import math
+import shutil
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
+from typing import Any
 
-from genoprofile.errors import InputError, ResourceError
+import polars as pl
+
+from genoprofile.errors import InputError
 from genoprofile.io.tables.writer import write_table
-from genoprofile.runtime.files import check_target
-
-if TYPE_CHECKING:
-    from genoprofile.study.results import Study
+from genoprofile.models.model import Model
+from genoprofile.runtime.files import check_target, claimed, writing_to
 
 FOLDS, SUMMARY, MODEL, REPORT = "folds", "summary.json", "best.model", "report.html"
-TABLES = [
-    "comparison", "variants", "selection", "predictions", "deciles", "association", "interactions",
-    "sets", "qc_variants", "qc_samples",
-]  # fmt: skip
-NAMES = [SUMMARY, MODEL, REPORT, *(f"{table}.tsv" for table in TABLES)]
+
+
+def _names(*tables: str) -> list[str]:
+    return [SUMMARY, REPORT, *(f"{table}.tsv" for table in tables)]
+
+
+STUDY = [
+    *_names("comparison", "variants", "selection", "predictions", "deciles", "tails"),
+    *_names("association", "interactions", "sets", "qc_variants", "qc_samples")[2:],
+    MODEL,
+    f"{MODEL}.roster",
+]
+EVALUATION = _names(
+    "metrics",
+    "predictions",
+    "calibration",
+    "tails",
+    "by_group",
+    "differences",
+    "folds",
+    "selection",
+)
 # Stands in the folder while files are moved in, so that a run killed just then may replace them.
-UNFINISHED = ".unfinished"
+UNFINISHED, SCRATCH = ".unfinished", ".partial"
 
 
 @contextmanager
-def _scratch(folder: Path) -> Iterator[Path]:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(prefix=".partial-", dir=folder) as scratch:
-            yield Path(scratch)
-    except OSError as error:
-        raise ResourceError(f"{folder} could not be written: {error.strerror or error}") from error
-
-
-def prepare(folder: Path, *, overwrite: bool, inputs: Iterable[Path]) -> None:
-    """Refuses, before any work, a folder that cannot or must not take the results."""
+def reserved(
+    folder: Path, names: Sequence[str], overwrite: bool, inputs: Iterable[Path]
+) -> Iterator[None]:
+    """Refuses, before any work, a folder that cannot or must not take these files."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file. Give the name of a folder for the results.")
-    is_unfinished = (folder / UNFINISHED).exists()
-    for name in NAMES:
-        check_target(folder / name, overwrite=overwrite or is_unfinished, inputs=inputs)
-    with _scratch(folder):
-        pass
+    with claimed(folder / SUMMARY):
+        is_unfinished = (folder / UNFINISHED).exists()
+        for name in names:
+            check_target(folder / name, overwrite=overwrite or is_unfinished, inputs=inputs)
+        yield
 
 
-def write(study: Study, folder: Path, *, overwrite: bool) -> None:
-    from genoprofile.study.report import render
+def write(
+    folder: Path,
+    names: Sequence[str],
+    summary: Mapping[str, Any],
+    tables: Mapping[str, pl.DataFrame],
+    report: str,
+    model: Model | None = None,
+) -> None:
+    """Into a reserved folder. Whatever of `names` this run does not write is removed."""
+    scratch = folder / SCRATCH
+    shutil.rmtree(scratch, ignore_errors=True)
+    try:
+        with writing_to(folder):
+            for name, table in tables.items():
+                write_table(table, scratch / f"{name}.tsv", overwrite=False)
+            if model:
+                model.save(scratch / MODEL)
+            (scratch / REPORT).write_text(report, encoding="utf-8")
+            (scratch / SUMMARY).write_text(json.dumps(_finite(summary), indent=1) + "\n")
+            (folder / UNFINISHED).touch()
+            for name in names:
+                (folder / name).unlink(missing_ok=True)
+            for name in reversed(names):
+                if (scratch / name).exists():
+                    (scratch / name).replace(folder / name)
+            (folder / UNFINISHED).unlink()
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
 
-    prepare(folder, overwrite=overwrite, inputs=study.given.inputs)
-    with _scratch(folder) as scratch:
-        for name, table in study.tables().items():
-            write_table(table, scratch / f"{name}.tsv", overwrite=False)
-        study.model.save(scratch / MODEL)
-        (scratch / REPORT).write_text(render(study), encoding="utf-8")
-        (scratch / SUMMARY).write_text(
-            json.dumps(study.summary(), indent=1, allow_nan=False) + "\n"
-        )
 
-        (folder / UNFINISHED).touch()
-        for name in NAMES:
-            (folder / name).unlink(missing_ok=True)
-        for name in reversed(NAMES):
-            if (scratch / name).exists():
-                (scratch / name).replace(folder / name)
-        (folder / UNFINISHED).unlink()
+def _finite(value: Any) -> Any:
+    """JSON has no infinity, which an interval on very few people may reach."""
+    if isinstance(value, Mapping):
+        return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_finite(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

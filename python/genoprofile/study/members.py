@@ -1,7 +1,5 @@
 """One method fitted without some folds, and its scores for the people left out."""
 
-from concurrent.futures import Executor
-from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -10,22 +8,22 @@ import polars as pl
 from numpy.typing import NDArray
 
 from genoprofile.data import Cohort, Genotypes, Source
-from genoprofile.errors import caught_warnings
+from genoprofile.evaluation.cross_validation import fold_scores
 from genoprofile.methods.base import Fitted, Method, Training
 from genoprofile.models.model import Model
 from genoprofile.models.scorer import Record
 
-# Stand-ins are pieced together from this many people each, and have about this many calls in all.
-PIECES, STAND_IN_CALLS = 64, 20_000_000
-NEIGHBOURS = 5
+# Each synthetic person is pieced together from so many real ones; all have about so many calls.
+PIECES, SYNTHETIC_CALLS = 64, 10_000_000
+COLUMNS = ["score", "genetic_score", "covariate_score"]
 
 
 @dataclass(frozen=True, eq=False)
 class Member:
-    """`(score - centre) / scale` means the same for every fit of a method, and is what is blended.
+    """`(score - centre) / scale` means the same for every fit of a method, and is what is stacked.
 
-    `held_out` has a row for each person left out, in the cohort's order: that standard `score`,
-    the `covariate_score`, and in `swapped` the score with a like person's genotypes.
+    `held_out` has a row for each person left out, in the cohort's order: that standard `score`, its
+    `genetic_score` on the same scale, and the `covariate_score`.
     """
 
     held_out: pl.DataFrame
@@ -33,6 +31,21 @@ class Member:
     scale: float
     rows: NDArray[np.int64]  # the model's variants in the cohort
     model: Model | None  # not kept of an inner fit, which only lends its scores
+
+    @classmethod
+    def of(
+        cls, method: Method, training: Training, fitted: Fitted, left_out: Cohort, keeps_model: bool
+    ) -> Self:
+        centre, scale = _standard(fitted, training)
+        held_out = pl.DataFrame(schema=dict.fromkeys(COLUMNS, pl.Float64))
+        if left_out.shape[0]:
+            score, genetic, covariates = fold_scores(fitted, training, left_out)[COLUMNS]
+            held_out = pl.DataFrame([(score - centre) / scale, genetic / scale, covariates])
+            fitted = replace(fitted, details={}, charts=())
+        if not keeps_model:
+            return cls(held_out, centre, scale, np.empty(0, dtype=np.int64), None)
+        rows = np.asarray(fitted.variants, dtype=np.int64)
+        return cls(held_out, centre, scale, rows, training.model(method, fitted, roster=False))
 
     def to_record(self) -> Record:
         return Record(
@@ -53,71 +66,26 @@ class Member:
         )
 
 
-def fit_member(
-    method: Method,
-    cohort: Cohort,
-    is_left_out: NDArray[np.bool],
-    *,
-    keep_model: bool,
-    threads: int | None,
-    inference: bool = False,
-    executor: Executor | None = None,
-) -> Member:
-    """Everyone in `cohort` must have an outcome."""
-    # The fit to everyone gives the warnings that matter, once.
-    with caught_warnings() if is_left_out.any() else nullcontext():
-        training = Training.of(cohort.filter_samples(~is_left_out), threads, inference, executor)
-        fitted = method._fit(training)
-        design = training.coding.design(cohort.samples)[is_left_out]
-    centre, scale = _standard(fitted, training)
-    genotypes = cohort.genotypes.take_variants(fitted.variants)
-
-    def scores(people: NDArray[np.intp]) -> NDArray[np.float64]:
-        if not len(people):
-            return np.empty(0)
-        raw = fitted.scorer.score(genotypes.take_samples(people), design, training.threads).score
-        return (raw - centre) / scale
-
-    people, baseline = np.flatnonzero(is_left_out), training.coding.score(design)
-    own = scores(people)
-    swapped = scores(people[_neighbours(baseline)]) if keep_model and cohort.covariates else own
-    held_out = pl.DataFrame({"score": own, "swapped": swapped, "covariate_score": baseline})
-    if not keep_model:
-        return Member(held_out, centre, scale, np.empty(0, dtype=np.int64), None)
-    if is_left_out.any():
-        fitted = replace(fitted, details={}, charts=())
-    rows = np.asarray(fitted.variants, dtype=np.int64)
-    return Member(held_out, centre, scale, rows, training.model(method, fitted))
-
-
-def _neighbours(risk: NDArray[np.float64]) -> NDArray[np.intp]:
-    """For each person, another whose covariate risk is next to theirs. Ties fall at random."""
-    order = np.lexsort([np.random.default_rng(0).random(len(risk)), risk])
-    others = np.empty_like(order)
-    for block in np.array_split(order, max(1, len(order) // NEIGHBOURS)):
-        others[block] = np.roll(block, 1)
-    return others
-
-
 def _standard(fitted: Fitted, training: Training) -> tuple[float, float]:
-    """Log odds are only centred. Other scores, whose spread varies from fit to fit, are scaled.
+    """A predictor is only centred. Other scores, whose spread varies from fit to fit, are scaled.
 
-    A model scores its own training people too widely, so the spread is that of stand-ins, each
-    made of stretches of many people's genotypes.
+    A model scores its own training people too widely, so the spread is that of synthetic people,
+    each made of stretches of many people's genotypes.
     """
-    rng, size = np.random.default_rng(0), len(fitted.variants)
-    count = min(max(STAND_IN_CALLS // max(size, 1), 200), 2000)
-    design = training.design[rng.integers(len(training.design), size=count)]
+    outcome, scorer = training.outcome, fitted.scorer
+    if scorer.is_predictor and outcome.has_intercept:
+        return outcome.covariate_model(training.design[:, :0]).intercept, 1.0
     genotypes = training.cohort.genotypes.take_variants(fitted.variants)
-    anyone = genotypes.take_samples(np.zeros(1, dtype=np.intp))
-    if fitted.scorer.score(anyone, design[:1], 1).probability is not None:
-        share = training.is_case.mean()
-        return float(np.log(share / (1 - share))), 1.0
-    counts = np.empty((count, size), dtype=np.int8, order="F")
+    if scorer.is_predictor:
+        return float(scorer.score(genotypes, training.design, training.threads).score.mean()), 1.0
+    rng, size = np.random.default_rng(0), len(fitted.variants)
+    count = min(max(SYNTHETIC_CALLS // max(size, 1), 200), 2000)
+    people = np.sort(rng.choice(len(outcome), min(count, len(outcome)), replace=False))
+    real = genotypes.take_samples(people).to_numpy(training.threads).T
+    counts = np.empty((size, count), dtype=np.int8)
     for piece in np.array_split(np.argsort(fitted.variants), PIECES)[:size]:
-        people = rng.integers(len(training.design), size=count)
-        stretch = genotypes.take_variants(piece).take_samples(people)
-        counts[:, piece] = stretch.to_numpy(training.threads)
-    stand_ins = Genotypes.of([Source.pack(counts, training.threads)])
-    scores = fitted.scorer.score(stand_ins, design, training.threads).score
+        counts[piece] = real[piece].take(rng.integers(len(people), size=count), axis=1)
+    synthetic = Genotypes.of([Source.pack(counts.T, training.threads)])
+    design = training.design[rng.integers(len(outcome), size=count)]
+    scores = scorer.score(synthetic, design, training.threads).score
     return float(scores.mean()), float(scores.std()) if np.ptp(scores) else 1.0

@@ -1,21 +1,23 @@
-"""Nested cross-validation of a blend, in which the inner folds are the other outer folds."""
+"""Nested cross-validation of stacking, in which the inner folds are the other outer folds."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
+from typing import Self
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from genoprofile.data import Cohort
-from genoprofile.data.columns import ID_COLUMNS
-from genoprofile.evaluation.validation import Performance, selection_frequencies
-from genoprofile.methods.base import Fitted
-from genoprofile.stats.regression import sigmoid
-from genoprofile.study.crossfit import CrossFit, LeftOut
-from genoprofile.study.members import Member
-from genoprofile.study.stacking import Blend
+from genoprofile.evaluation.cross_validation import folded, selection_frequencies
+from genoprofile.evaluation.performance import Performance
+from genoprofile.methods.base import Fitted, Training
+from genoprofile.stats.arrays import Floats
+from genoprofile.stats.regression import weighted_sum
+from genoprofile.study import early_stopping
+from genoprofile.study.crossfit import NOBODY, CrossFit, LeftOut
+from genoprofile.study.members import COLUMNS, Member
+from genoprofile.study.stacking import StackWeights
 
 
 def nested_sets(folds: int) -> list[LeftOut]:
@@ -26,68 +28,94 @@ def nested_sets(folds: int) -> list[LeftOut]:
 @dataclass(frozen=True, eq=False)
 class Nested:
     names: Sequence[str]
-    cohort: Cohort
     fits: CrossFit
+    everyone: Training
+    contenders: Sequence[Sequence[int]]  # for each fold, the methods that its stacking may use
+    prevalence: float | None
 
-    def blend(self, hidden: LeftOut = frozenset()) -> Blend:
-        """Chosen without any use of the outcomes in `hidden`."""
-        is_case = self.cohort.samples["outcome"].to_numpy()[~np.isin(self.fits.fold, list(hidden))]
-        scores, baseline = (self.fits.out_of_fold(c, hidden) for c in ("score", "covariate_score"))
-        return Blend.fit(scores, baseline[:, 0], is_case)
-
-    def fitted(
-        self, blend: Blend, members: Sequence[Member], hidden: LeftOut = frozenset()
-    ) -> Fitted:
-        spreads = self.fits.out_of_fold("score", hidden).std(axis=0)
-        model = members[0].model
-        assert model is not None
-        return blend.fitted(self.names, members, spreads, model.coding)
-
-    def of_members(self) -> dict[str, Performance]:
-        scores, performances = self.fits.out_of_fold("score"), {}
-        for place, name in enumerate(self.names):
-            used = [members[place].rows for _, members in self._outer()]
-            performances[name] = Performance.of(
-                self._table(scores[:, place]), self.cohort.groups, self._selection(used)
+    @classmethod
+    def run(
+        cls,
+        names: Sequence[str],
+        fits: CrossFit,
+        everyone: Training,
+        prevalence: float | None,
+        *,
+        stops_early: bool,
+    ) -> Self:
+        folds, places = range(fits.folds.count), range(len(names))
+        contenders: list[Sequence[int]] = [places for _ in folds]
+        if stops_early:
+            trials = list(
+                dict.fromkeys(early_stopping.trial_set(fold, len(folds)) for fold in folds)
             )
+            fits.run(dict.fromkeys(places, trials))
+            contenders = [early_stopping.contenders(fits, fold) for fold in folds]
+        sets = nested_sets(len(folds))
+        fits.run({p: [s for s in sets if any(p in contenders[fold] for fold in s)] for p in places})
+        return cls(names, fits, everyone, contenders, prevalence)
+
+    def stopped(self) -> dict[str, int]:
+        """The methods that were dropped, and from how many folds."""
+        counts = {
+            n: sum(p not in kept for kept in self.contenders) for p, n in enumerate(self.names)
+        }
+        return {name: count for name, count in counts.items() if count}
+
+    def _weights(self, places: Sequence[int], hidden: LeftOut) -> StackWeights:
+        """Chosen without any use of the outcomes in `hidden`."""
+        outcome = self.everyone.outcome.take(~self.fits.folds.people(hidden))
+        baseline = self.fits.out_of_fold("covariate_score", places[:1], hidden)[:, 0]
+        return StackWeights.fit(self.fits.out_of_fold("score", places, hidden), baseline, outcome)
+
+    def final(self, members: Sequence[Member]) -> Fitted:
+        """Stacks the fits to everyone."""
+        places = sorted(set().union(*self.contenders))
+        weights = self._weights(places, NOBODY).at_prevalence(
+            self.prevalence, self.everyone.outcome
+        )
+        names, chosen = [self.names[p] for p in places], [members[p] for p in places]
+        return weights.fitted(names, chosen, self.everyone.coding)
+
+    def of_members(self, finals: Sequence[Member]) -> dict[str, Performance]:
+        performances = {}
+        for place, (name, final) in enumerate(zip(self.names, finals, strict=True)):
+            scores = [self.fits.out_of_fold(column, [place])[:, 0] for column in COLUMNS]
+            is_predictor = bool(final.model and final.model.scorer.is_predictor)
+            scores[0] += final.centre if is_predictor else 0
+            own = [
+                m.rows for (at, out), m in self.fits.members.items() if (at, len(out)) == (place, 1)
+            ]
+            performances[name] = self._performance(scores, own or [final.rows], is_predictor)
         return performances
 
-    def of_blend(self) -> tuple[Performance, Performance | None, list[Fitted]]:
-        """The blend's figures, its gain over swapped genotypes, and each fold's blend.
-
-        A forest may beat the covariates' logistic model through the covariates alone. Such a gain
-        outlives the swap of genotypes between people of like risk, and the variants' does not.
-        """
-        own, swapped, baseline = map(self.fits.out_of_fold, ("score", "swapped", "covariate_score"))
-        log_odds, blended = np.empty((2, len(own))), []
-        for hidden, members in self._outer():
-            blend, people = self.blend(hidden), np.isin(self.fits.fold, list(hidden))
-            for row, scores in enumerate([own, swapped]):
-                log_odds[row, people] = blend.log_odds(scores[people], baseline[people, 0])
-            blended.append(self.fitted(blend, members, hidden))
-        table = self._table(log_odds[0])
-        table.insert_column(len(ID_COLUMNS) + 1, pl.Series("probability", sigmoid(log_odds[0])))
-        whole = Performance.of(
-            table, self.cohort.groups, self._selection([fitted.variants for fitted in blended])
-        )
-        if not self.cohort.covariates:
-            return whole, None, blended
-        return (
-            whole,
-            Performance.of(table.with_columns(covariate_score=log_odds[1]), self.cohort.groups),
-            blended,
-        )
-
-    def _outer(self) -> list[tuple[LeftOut, list[Member]]]:
-        return [entry for entry in self.fits.members.items() if len(entry[0]) == 1]
-
-    def _table(self, score: NDArray[np.float64]) -> pl.DataFrame:
-        table = self.cohort.samples.select(*ID_COLUMNS, pl.Series("score", score), "outcome")
-        if self.cohort.covariates:
-            table = table.with_columns(
-                covariate_score=self.fits.out_of_fold("covariate_score")[:, 0]
+    def of_stacking(self) -> tuple[Performance, list[Fitted]]:
+        """The held-out metrics of the whole procedure, and each fold's stacked model."""
+        scores, stacked = np.empty((len(COLUMNS), len(self.fits.folds.fold))), []
+        for fold, places in enumerate(self.contenders):
+            hidden = frozenset({fold})
+            weights, members = (
+                self._weights(places, hidden),
+                [self.fits.members[p, hidden] for p in places],
             )
-        return table.with_columns(fold=self.fits.fold + 1)
+            own, genetic, baseline = (
+                np.column_stack([m.held_out[c] for m in members]) for c in COLUMNS
+            )
+            scores[:, self.fits.folds.fold == fold] = [
+                weights.predictor(own, baseline[:, 0]),
+                weighted_sum(genetic, weights.weights),
+                baseline[:, 0],
+            ]
+            coding = self.fits.folds.training(hidden).coding
+            stacked.append(weights.fitted([self.names[p] for p in places], members, coding))
+        return self._performance(list(scores), [one.variants for one in stacked], True), stacked
 
-    def _selection(self, used: Sequence[NDArray[np.integer]]) -> pl.DataFrame:
-        return selection_frequencies([self.cohort.variants["variant_id"][rows] for rows in used])
+    def _performance(
+        self, scores: Sequence[Floats], used: Sequence[NDArray[np.integer]], is_predictor: bool
+    ) -> Performance:
+        table, ids = (
+            pl.DataFrame(dict(zip(COLUMNS, scores, strict=True))),
+            self.everyone.cohort.variants["variant_id"],
+        )
+        held_out = folded(self.everyone, table, self.fits.folds.fold, is_predictor, self.prevalence)
+        return Performance(held_out, selection_frequencies([ids[rows] for rows in used]))

@@ -1,10 +1,12 @@
-"""The whole study: quality control, every method on the same folds, and the best blend of them."""
+"""The whole study: quality control, every method on the same folds, and the best stack of them."""
 
 import math
 from collections.abc import Sequence
 from concurrent.futures import Executor
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -14,19 +16,23 @@ from genoprofile.association.single import associate
 from genoprofile.data import Cohort
 from genoprofile.data.cohort import require_cohort
 from genoprofile.errors import InputError, caught_warnings, warn
+from genoprofile.evaluation.cross_validation import check_prevalence
 from genoprofile.methods.base import Method, Training
 from genoprofile.models.model import Model
 from genoprofile.outcomes.folds import assign_folds
+from genoprofile.prepare import controlled
 from genoprofile.quality.qc import QualityControl
-from genoprofile.runtime import check_executor, checks, thread_count, track
+from genoprofile.runtime import check_executor, checks, serial_blas, thread_count, track
 from genoprofile.runtime.files import PathLike
+from genoprofile.runtime.progress import command_words, tell
 from genoprofile.study import folder
+from genoprofile.study.agreement import LEAST_AGREEMENT, variant_agreement
 from genoprofile.study.checkpoints import Checkpoints
-from genoprofile.study.choice import affordable, chosen_methods
-from genoprofile.study.crossfit import cross_fit
-from genoprofile.study.members import Member, fit_member
-from genoprofile.study.nested import Nested, nested_sets
-from genoprofile.study.preparation import for_tests, outcome_filter, prepared
+from genoprofile.study.choice import chosen_methods, outside_methods
+from genoprofile.study.crossfit import CrossFit, Folds, fit_to_everyone
+from genoprofile.study.members import Member
+from genoprofile.study.nested import Nested
+from genoprofile.study.plan import Plan
 from genoprofile.study.results import Study
 from genoprofile.study.stack import Stack
 
@@ -34,13 +40,17 @@ MOST_FOLDS, FEWEST_PER_FOLD = 10, 2
 LEADERS = 30
 
 
+@serial_blas()
 def profile(
     cohort: Cohort,
     *,
     methods: str | Method | Sequence[str | Method] | None = None,
+    scores: Any = (),
+    summary_statistics: Any = (),
     folds: int = 5,
     prevalence: float | None = None,
     qc: bool | QualityControl = True,
+    prepare: bool = True,
     inference: bool = True,
     out: PathLike | None = None,
     overwrite: bool = False,
@@ -48,116 +58,150 @@ def profile(
     threads: int | None = None,
     executor: Executor | None = None,
 ) -> Study:
-    """Compares methods, keeps the best or a blend, and measures that choice on held-out people.
+    """Compares methods, keeps the best or stacks several, and measures that on held-out people.
 
-    `methods` are names or method objects. `qc` may be False, or the result of `genoprofile.qc` with
-    options of your own. `inference=False` skips permutations. With `out`, the results are written
-    there, and so is each fit as it ends, so that a run that was killed resumes.
+    Args:
+        cohort: People with a binary, quantitative or survival outcome.
+        methods: Names or method objects. By default, seven that suit different architectures.
+        scores: Published scores, as models or paths, to compare and stack with the methods.
+        summary_statistics: Other people's GWAS results; each gives a Bayesian score to stack.
+        folds: From 3 to 10.
+        prevalence: The share of cases in the population. Probabilities become absolute risks.
+        qc: False applies no filter. Or pass the result of `genoprofile.qc` with your own limits.
+        prepare: False skips the guards against relatives, ancestry, sex and batch effects.
+        inference: False skips the p- and q-values that need permutations.
+        out: A folder for the results, and for each fit as it ends, so that a killed run resumes.
+        overwrite: Replaces finished results in `out`.
+        seed: Of the folds, and of the methods given by name.
+        threads: For each fit; by default, all cores.
+        executor: Runs the fits.
+
+    Returns:
+        The final model, its held-out metrics, and the tables behind them.
+
+    Example:
+        >>> people = gp.simulate.genotypes(samples=500, variants=30)
+        >>> cohort = gp.simulate.liability(people, causal=3, h2=0.8).cohort
+        >>> study = gp.profile(cohort, methods="lasso,clump-threshold")
+        >>> study.signal, study.metric
+        (True, 'auc')
     """
     require_cohort(cohort)
     checks.seed(seed)
     checks.whole("folds", folds, 3, MOST_FOLDS)
-    stack = Stack(chosen_methods(methods, seed), folds=folds, prevalence=prevalence, seed=seed)
-    thread_count(threads)
+    check_prevalence(prevalence, cohort)
+    threads = thread_count(threads)
     check_executor(executor)
     _require_people(cohort, folds)
-    if out is not None:
-        folder.prepare(Path(out), overwrite=overwrite, inputs=cohort.inputs)
-
-    with caught_warnings() as cautions:
-        clean, quality, projection = prepared(cohort, qc, seed, threads)
-        _require_people(clean, folds)
-        training = Training.of(clean, threads)
-        known = training.cohort
-        named, economies = affordable(stack.methods, known)
-        tested = unrelated = for_tests(known, cohort, quality)
-        if filtered := outcome_filter(training, quality):
-            named = {name: filtered(method) for name, method in named.items()}
-            tested = unrelated.filter_variants(~filtered(stack).failing(training))
-        association = associate(tested, "score", threads=threads)
-
-        fold = assign_folds(training.outcome, known.groups, folds, seed=seed)
-        saved = None if out is None else Checkpoints(Path(out, folder.FOLDS), known, threads)
-        fits = cross_fit(
-            list(named.values()), known, fold, nested_sets(folds),
-            keep_models=True, threads=threads, executor=executor, checkpoints=saved,
-        )  # fmt: skip
-        finals = [
-            _fit_to_everyone(method, known, inference, threads, executor, saved)
-            for method in track(named.values(), len(named), "Fitting to everyone")
-        ]
-        pairs = _interacting_pairs(unrelated, finals, threads)
-    for message in dict.fromkeys(cautions):
+    outside, inputs = outside_methods(cohort, scores, summary_statistics, seed, threads)
+    cohort = replace(cohort, inputs=(*cohort.inputs, *inputs)) if inputs else cohort
+    members = [*(method.bound_to(cohort) for method in chosen_methods(methods, seed)), *outside]
+    stack = Stack(members, folds=folds, prevalence=prevalence, seed=seed)
+    with (
+        nullcontext()
+        if out is None
+        else folder.reserved(Path(out), folder.STUDY, overwrite, cohort.inputs)
+    ):
+        tell(str(Plan.of(stack.methods, cohort, folds, threads)))
+        with caught_warnings() as cautions:
+            clean, quality = controlled(cohort, qc, prepare=prepare, seed=seed, threads=threads)
+            _require_people(clean, folds)
+            everyone = Training.of(clean, threads, inference, executor)
+            everyone = replace(everyone, whole=everyone.cohort)
+            saved = None if out is None else Checkpoints(Path(out, folder.FOLDS), everyone.cohort)
+            study = _study(stack, everyone, saved, cohort, quality)
+        cautions = list(dict.fromkeys([*study.cautions, *cautions]))
+        study = replace(study, cautions=tuple(cautions))
+        if out is not None and saved:
+            study.write(out, overwrite=overwrite)
+            saved.tidy()
+    for message in cautions:
         warn(message)
-
-    nested = Nested(list(named), known, fits)
-    performance, swap, fold_blends = nested.of_blend()
-    blend = nested.blend()
-    if prevalence is not None:
-        blend = blend.at_prevalence(prevalence, float(training.is_case.mean()))
-    models = {
-        name: replace(member.model, method=name, projection=projection)
-        for name, member in zip(named, finals, strict=True)
-        if member.model
-    }
-    model = training.model(stack, nested.fitted(blend, finals))
-    study = Study(
-        model=_named(replace(model, projection=projection), models),
-        performance=performance,
-        swap=swap,
-        models=models,
-        performances=nested.of_members(),
-        fold_models=tuple(
-            replace(
-                Training.of(known.filter_samples(fold != number), threads).model(stack, fitted),
-                projection=projection,
-            )
-            for number, fitted in enumerate(fold_blends)
-        ),
-        given=cohort,
-        cohort=known,
-        qc=quality,
-        association=association,
-        pairs=pairs,
-        options={name: stack.options[name] for name in ("folds", "prevalence", "seed")}
-        | {"qc": bool(quality), "inference": bool(inference)},
-        economies=tuple(economies),
-        cautions=tuple(dict.fromkeys(cautions)),
-        resumed=saved.reused if saved else 0,
-    )
-    if out is not None and saved:
-        study.write(out, overwrite=overwrite)
-        saved.tidy()
     return study
 
 
+def _study(
+    stack: Stack,
+    everyone: Training,
+    saved: Checkpoints | None,
+    given: Cohort,
+    quality: QualityControl | None,
+) -> Study:
+    cohort, threads = everyone.cohort, everyone.threads
+    plan = Plan.of(stack.methods, cohort, stack.folds, threads)
+    names, methods = list(plan.methods), list(plan.methods.values())
+    association = associate(cohort, seed=stack.seed, threads=threads, executor=everyone.executor)
+    fold = assign_folds(everyone.outcome, cohort.groups, stack.folds, seed=stack.seed)
+    folds = Folds(cohort, fold, threads, keeps_models=True)
+    fits = CrossFit(methods, folds, everyone.executor, saved, plan.together)
+    nested = Nested.run(names, fits, everyone, stack.prevalence, stops_early=plan.stops_early)
+    finals = [
+        _final_fit(m, everyone, saved) for m in track(methods, len(methods), "Fitting to everyone")
+    ]
+    cohort.genotypes.verify()
+
+    performance, fold_fits = nested.of_stacking()
+    fitted = nested.final(finals)
+    model = everyone.model(stack, fitted)
+    models = {
+        name: replace(member.model, method=name, roster=model.roster, inputs=model.inputs)
+        for name, member in zip(names, finals, strict=True)
+        if member.model
+    }
+    agreement = variant_agreement(fitted, fold_fits, cohort.shape[1])
+    cautions = [*everyone.screening.notes]
+    if performance.signal and agreement < LEAST_AGREEMENT:
+        cautions.append(
+            f"The final model and the fold models differ much in their variants ({agreement:.0%} "
+            "of the importance agrees), so it may not predict as they did. "
+            "Evaluate it on new people."
+        )
+    stopped = [
+        f"{name} was dropped from {count} of {stack.folds} folds, whose training people showed it "
+        "to be far behind. Its metric there is that of a fit to fewer people."
+        for name, count in nested.stopped().items()
+    ]
+    return Study(
+        model=_named(model, models),
+        performance=performance,
+        models=models,
+        performances=nested.of_members(finals),
+        fold_fits=tuple(
+            (folds.training(frozenset({number})), stack, one)
+            for number, one in enumerate(fold_fits)
+        ),
+        variant_agreement=agreement,
+        given=given,
+        cohort=cohort,
+        qc=quality,
+        screened=everyone.screening.removed,
+        association=association,
+        pairs=_interacting_pairs(cohort, finals, threads),
+        options={name: stack.options[name] for name in ("folds", "prevalence", "seed")}
+        | {"qc": bool(quality), "inference": bool(everyone.inference)},
+        command=command_words(),
+        economies=(*plan.economies, *stopped),
+        cautions=tuple(cautions),
+        resumed=saved.reused if saved else 0,
+    )
+
+
 def _require_people(cohort: Cohort, folds: int) -> None:
-    _, is_case = cohort.labelled()
-    cases, controls, fewest = int(is_case.sum()), int((~is_case).sum()), FEWEST_PER_FOLD * folds
-    if min(cases, controls) < fewest:
+    _, outcome = cohort.observed()
+    if outcome.units(None) < (fewest := FEWEST_PER_FOLD * folds):
         raise InputError(
-            f"A study with {folds} folds needs at least {fewest} cases and {fewest} controls, "
-            f"and there are {cases:,} and {controls:,}."
+            f"A study with {folds} folds needs at least {outcome.least(fewest)}, "
+            f"and there are {outcome.describe()}."
         )
 
 
-def _fit_to_everyone(
-    method: Method,
-    cohort: Cohort,
-    inference: bool,
-    threads: int | None,
-    executor: Executor | None,
-    saved: Checkpoints | None,
-) -> Member:
-    nobody = np.zeros(cohort.shape[0], dtype=bool)
-    if saved and (member := saved.load(method, nobody, inference)):
+def _final_fit(method: Method, everyone: Training, saved: Checkpoints | None) -> Member:
+    nobody = np.zeros(len(everyone.outcome), dtype=bool)
+    if saved and (member := saved.load(method, nobody, everyone.inference)):
         return member
-    member = fit_member(
-        method, cohort, nobody,
-        keep_model=True, threads=threads, inference=inference, executor=executor,
-    )  # fmt: skip
+    member = fit_to_everyone(method, everyone, is_delivered=True)
     if saved:
-        saved.save(member, method, nobody, inference)
+        saved.save(member, method, nobody, everyone.inference)
     return member
 
 
@@ -171,17 +215,20 @@ def _interacting_pairs(
     leaders = np.unique(np.concatenate([member.rows[:LEADERS] for member in members]))
     if len(leaders) < 2:
         return None
-    pairs = interactions(cohort.take_variants(leaders), test="interaction", top=20, threads=threads)
+    with caught_warnings():  # the single-variant tests have said the same
+        pairs = interactions(
+            cohort.take_variants(leaders), test="interaction", top=20, threads=threads
+        )
     corrected = pl.col("p_value") * float(math.comb(cohort.shape[1], 2))
     return pairs.with_columns(bonferroni=corrected.clip(upper_bound=1))
 
 
-def _named(blend: Model, models: dict[str, Model]) -> Model:
-    """A blend of one method takes that method's name and results, such as `sets` or `curve`."""
-    kept = blend.details["members"]["method"].to_list()
+def _named(stacked: Model, models: dict[str, Model]) -> Model:
+    """A stack of one method takes that method's name and results, such as `sets` or `curve`."""
+    kept = stacked.details["members"]["method"].to_list()
     if len(kept) != 1:
-        return blend
+        return stacked
     sole = models[kept[0]]
     return replace(
-        blend, method=sole.method, details={**sole.details, **blend.details}, charts=sole.charts
+        stacked, method=sole.method, details={**sole.details, **stacked.details}, charts=sole.charts
     )

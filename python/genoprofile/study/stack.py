@@ -1,28 +1,39 @@
-"""A blend of methods, as a method."""
+"""Stacking of methods, as a method."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
-
-import numpy as np
+from typing import Self
 
 from genoprofile.data import Cohort
 from genoprofile.errors import InputError
-from genoprofile.methods.base import Fitted, Method, Training
+from genoprofile.evaluation.cross_validation import check_prevalence
+from genoprofile.methods.base import Cost, Fitted, Method, Training
+from genoprofile.models.stacked import StackedScorer
 from genoprofile.runtime import checks
-from genoprofile.study.crossfit import cross_fit
-from genoprofile.study.members import fit_member
-from genoprofile.study.stacking import Blend
+from genoprofile.study.crossfit import CrossFit, Folds, fit_to_everyone
+from genoprofile.study.stacking import StackWeights
 
 MAX_MEMBERS, MAX_FOLDS = 50, 20
-UNNAMED = ("seed", "method", "methods")  # options that are no help in a name
+UNNAMED = ("seed", "method", "methods", "score", "label")  # options that are no help in a name
 
 
 @dataclass(frozen=True)
 class Stack(Method):
-    """A non-negative logistic blend of methods' out-of-fold scores, less those that add nothing.
+    """A non-negative regression on methods' out-of-fold scores, less those that add nothing.
 
-    Its probabilities are calibrated, so a stack of one method calibrates that method. With
-    `prevalence` they are absolute risks. The model has `members`: those kept, and their weights.
+    Its scores are calibrated, so a stack of one method calibrates that method. The model has
+    `members`: those kept, and their weights.
+
+    Args:
+        methods: The members.
+        folds: The number of folds that give the members' scores.
+        prevalence: The share of cases in the population. Probabilities become absolute risks.
+
+    Example:
+        >>> people = gp.simulate.genotypes(samples=400, variants=30)
+        >>> cohort = gp.simulate.liability(people, causal=3, h2=0.8).cohort
+        >>> gp.Stack([gp.RandomForest(trees=30)]).fit(cohort).members["method"].to_list()
+        ['RandomForest']
     """
 
     methods: Sequence[Method]
@@ -47,30 +58,46 @@ class Stack(Method):
         kept, reason = tuple(filter(None, methods)), " ".join(filter(None, reasons)) or None
         return replace(self, methods=kept) if kept else None, reason
 
+    def bound_to(self, cohort: Cohort) -> Self:
+        return replace(self, methods=[method.bound_to(cohort) for method in self.methods])
+
+    def cost(self, cohort: Cohort) -> Cost:
+        costs = [method.cost(cohort) for method in self.methods]
+        seconds = self.folds * sum(cost.core_seconds for cost in costs)
+        return Cost(seconds, self.folds * max(cost.memory for cost in costs))
+
     def _fit(self, training: Training) -> Fitted:
-        cohort, fold = training.cohort, training.folds(self.folds, self.seed)
-        threads, executor = training.threads, training.executor
-        sets = [frozenset({number}) for number in np.unique(fold).tolist()]
-        fits = cross_fit(
-            self.methods, cohort, fold, sets, keep_models=False, threads=threads, executor=executor
-        )
-        scores = fits.out_of_fold("score")
-        blend = Blend.fit(scores, fits.out_of_fold("covariate_score")[:, 0], training.is_case)
-        if self.prevalence is not None:
-            blend = blend.at_prevalence(self.prevalence, float(training.is_case.mean()))
-        nobody = np.zeros(len(fold), dtype=bool)
+        check_prevalence(self.prevalence, training.cohort)
+        fold, places = training.folds(self.folds, self.seed), range(len(self.methods))
+        folds = Folds(training.cohort, fold, training.threads, keeps_models=False)
+        fits = CrossFit(self.methods, folds, training.executor)
+        fits.run(dict.fromkeys(places, tuple(frozenset({one}) for one in range(folds.count))))
+        baseline = fits.out_of_fold("covariate_score", [0])[:, 0]
+        weights = StackWeights.fit(fits.out_of_fold("score", places), baseline, training.outcome)
+        plain = replace(training, inference=False)
         members = [
-            fit_member(method, cohort, nobody, keep_model=True, threads=threads) if weight else None
-            for method, weight in zip(self.methods, blend.weights, strict=True)
+            fit_to_everyone(method, plain, is_delivered=False) if weight else None
+            for method, weight in zip(self.methods, weights.weights, strict=True)
         ]
-        return blend.fitted(
-            distinct_names(self.methods), members, scores.std(axis=0), training.coding
-        )
+        weights = weights.at_prevalence(self.prevalence, training.outcome)
+        return weights.fitted(distinct_names(self.methods), members, training.coding)
+
+    def _delivered(self, fitted: Fitted, training: Training) -> Fitted:
+        if not isinstance(fitted.scorer, StackedScorer):
+            return fitted
+        methods = dict(zip(distinct_names(self.methods), self.methods, strict=True))
+        parts = []
+        for name, part in zip(
+            fitted.details["members"]["method"], fitted.scorer.parts, strict=True
+        ):
+            own = Fitted(fitted.variants[part.rows], {}, part.scorer)
+            parts.append(replace(part, scorer=methods[name]._delivered(own, training).scorer))
+        return replace(fitted, scorer=replace(fitted.scorer, parts=parts))
 
 
 def distinct_names(methods: Sequence[Method]) -> list[str]:
     """The methods' names. Later ones of a kind are told apart by the options that they set."""
-    names = [Stack.__name__]  # taken by the blend of them all
+    names = [Stack.__name__]  # taken by the stacked model
     for method in methods:
         name = method.name
         if name in names:

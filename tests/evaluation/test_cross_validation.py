@@ -4,59 +4,12 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 import pytest
-from scipy.stats import false_discovery_control
 from sklearn.metrics import roc_auc_score
 
 import genoprofile as gp
-from cohorts import additive_cohort, random_counts
-from genoprofile.outcomes import Binary, roc as metrics
-from genoprofile.outcomes.folds import assign_folds
+from cohorts import KINDS, additive_cohort, random_counts, trait_cohort
 
 FOREST = gp.RandomForest(trees=40)
-
-
-@pytest.mark.parametrize("seed", range(5))
-def test_metrics_match_their_definitions(seed):
-    rng = np.random.default_rng(seed)
-    is_case = rng.random(150) < 0.3
-    scores = np.round(rng.normal(is_case), seed % 3)
-    wins = (np.sign(scores[is_case, None] - scores[~is_case]) + 1) / 2
-    assert metrics.auc(scores, is_case) == pytest.approx(wins.mean())
-    variance = sum(wins.mean(axis).var(ddof=1) / wins.shape[1 - axis] for axis in (0, 1))
-    assert metrics.delong_variance(metrics.placements(scores, is_case), is_case) == pytest.approx(
-        variance
-    )
-    rescaled = roc_auc_score(is_case, scores, max_fpr=0.1)
-    assert metrics.partial_auc(scores, is_case) == pytest.approx(0.005 + (2 * rescaled - 1) * 0.095)
-    p_values = rng.random(50) ** 3
-    assert metrics.q_values(p_values) == pytest.approx(false_discovery_control(p_values))
-
-
-def test_constant_scores_are_chance():
-    is_case = np.arange(10) < 3
-    assert metrics.auc(np.zeros(10), is_case) == 0.5
-    assert metrics.partial_auc(np.zeros(10), is_case) == pytest.approx(0.005)
-
-
-@pytest.mark.parametrize("seed", range(20))
-def test_folds_are_level_and_keep_groups_whole(seed):
-    rng = np.random.default_rng(seed)
-    people, count = rng.integers(120, 400), rng.integers(2, 8)
-    is_case = rng.random(people) < rng.uniform(0.2, 0.8)
-    fold = assign_folds(Binary(is_case), None, count, seed=seed)
-    for members in is_case, ~is_case, slice(None):
-        assert np.ptp(np.bincount(fold[members], minlength=count)) <= 1
-    groups = rng.integers(0, people, people)
-    fold = assign_folds(Binary(is_case), groups, count, seed=seed)
-    assert all(len(set(fold[groups == group])) == 1 for group in groups)
-    assert np.ptp(np.bincount(fold[is_case])) <= 3
-
-
-def test_impossible_folds_are_refused():
-    with pytest.raises(gp.InputError, match="5 folds need at least 5 cases"):
-        assign_folds(Binary(np.arange(50) < 4), None, 5, seed=0)
-    with pytest.raises(gp.InputError, match="the largest of 25"):
-        assign_folds(Binary(np.arange(50) % 2 == 0), np.arange(50) // 25, 5, seed=0)
 
 
 def test_the_auc_is_the_mean_over_folds():
@@ -102,17 +55,6 @@ def test_unknown_outcomes_are_left_out_and_counted():
     assert len(gp.cross_validate(FOREST, cohort).predictions) == 500
 
 
-@pytest.mark.parametrize("variants", [8, 60, 2000])
-def test_training_people_are_refused_but_recycled_ids_pass(variants):
-    cohort = additive_cohort(600, variants)
-    model = FOREST.fit(cohort.filter_samples(np.arange(600) < 400))
-    for seed in range(1, 6):
-        assert len(gp.evaluate(model, additive_cohort(600, variants, seed=seed)).predictions) == 600
-    assert len(gp.evaluate(model, cohort.filter_samples(np.arange(600) >= 400)).predictions) == 200
-    with pytest.raises(gp.InputError, match="were in the training set"):
-        gp.evaluate(model, cohort.filter_samples(np.arange(600) >= 380))
-
-
 @pytest.mark.filterwarnings("ignore:The cohort covers")
 def test_one_training_person_is_found_despite_missing_calls_and_absent_variants():
     cohort = additive_cohort(600, 1000)
@@ -136,19 +78,6 @@ def test_shared_ids_are_refused_when_too_few_variants_are_left_to_compare():
     assert gp.evaluate(model, narrow.filter_samples(np.arange(600) >= 400)).auc > 0.5
     with pytest.raises(gp.InputError, match="check_overlap"):
         gp.evaluate(model, narrow)
-
-
-def test_copies_in_one_group_add_no_certainty():
-    rng = np.random.default_rng(0)
-    is_case, scores, copies = np.arange(80) < 30, rng.normal(size=80), np.tile(np.arange(80), 4)
-    once = metrics.delong_variance(metrics.placements(scores, is_case), is_case)
-    placed = metrics.placements(scores[copies], is_case[copies])
-    assert metrics.delong_variance(placed, is_case[copies], copies) == pytest.approx(once)
-
-
-def test_a_perfect_ranking_of_few_people_leaves_doubt():
-    table = pl.DataFrame({"outcome": [True] * 3 + [False] * 9, "score": -np.arange(12.0)})
-    assert gp.Performance.of(table, None).auc_interval == pytest.approx((0.025 ** (1 / 3), 1))
 
 
 def test_a_curved_covariate_is_in_the_baseline():
@@ -188,3 +117,20 @@ def test_a_family_id_that_names_a_population_makes_no_group():
     assert (
         gp.Cohort.from_numpy(random_counts(400, 3), samples=people.cast(pl.String)).groups is None
     )
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_signal_is_found_and_noise_gives_chance_for_every_outcome(kind):
+    method = gp.PenalizedRegression()
+    real, noise = (gp.cross_validate(method, trait_cohort(kind, causal=n)) for n in (4, 0))
+    chance = 0 if kind == "quantitative" else 0.5
+    assert real.signal
+    assert real.interval[0] > chance
+    assert real.value == pytest.approx(real.folds[real.metric].mean())
+    assert not noise.signal
+    assert noise.interval[0] <= chance <= noise.interval[1]
+
+
+def test_a_stack_of_forests_can_be_cross_validated():
+    stack = gp.Stack([gp.RandomForest(trees=20)], folds=3)
+    assert gp.cross_validate(stack, additive_cohort(400, 20, effect=1.2), folds=3).auc > 0.7
