@@ -1,6 +1,6 @@
 """The cells of a set of variants, one for each multi-locus genotype, and their ROC curve."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -17,7 +17,7 @@ from genoprofile.outcomes import Binary, Outcome, roc as metrics
 from genoprofile.prepare import families, prepared
 from genoprofile.runtime import Task, serial_blas
 from genoprofile.runtime.display import Summarized, counted
-from genoprofile.stats.arrays import ratio
+from genoprofile.stats.arrays import Floats, Rows, ratio
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -35,10 +35,6 @@ CELL_COLUMNS = {
         "event_ratio": pl.Float64,
     },
 }
-
-
-def cell_schema(outcome: Outcome) -> pl.Schema:
-    return pl.Schema({**NAME_SCHEMA, "genotypes": pl.List(pl.Int8), **CELL_COLUMNS[outcome.kind]})
 
 
 def set_names(variants: pl.DataFrame, sets: Sequence[Sequence[int]]) -> pl.DataFrame:
@@ -69,37 +65,54 @@ def grouping_notes(cohort: Cohort, consequence: str) -> list[str]:
 
 def cell_index(counts: NDArray[np.int8]) -> NDArray[np.intp]:
     """Each person's place in a table with an axis of 0, 1, 2 and missing for each column."""
-    return np.asarray(np.ravel_multi_index(tuple(counts.T & 3), (4,) * counts.shape[1]))
+    index = np.zeros(len(counts), dtype=np.intp)
+    for column in counts.T:
+        index = 4 * index + (column & 3)
+    return index
 
 
-def cell_sums(counts: NDArray[np.int8], values: NDArray[np.floating]) -> NDArray[np.float64]:
-    """That table, holding the sum of its people's values."""
-    shape = (4,) * counts.shape[1]
-    return np.bincount(cell_index(counts), values, 4 ** len(shape)).astype(float).reshape(shape)
+def cell_sums(index: Rows, order: int, values: Floats | None = None) -> Floats:
+    """That table, holding the number of its people or the sum of their values."""
+    return np.bincount(index, values, 4**order).astype(float).reshape((4,) * order)
 
 
-def cell_table(
-    names: pl.DataFrame, counts: NDArray[np.int8], outcome: Outcome, min_cell: int = 1
+def cell_tables(
+    names: pl.DataFrame, counts: Iterable[NDArray[np.int8]], outcome: Outcome, min_cell: int = 1
 ) -> pl.DataFrame:
-    """The cells of the people with every call, highest first. `names` is the set's one row."""
+    """For each row of `names` and its genotypes, the cells of the people with every call.
 
-    def sums(values: NDArray[np.float64]) -> NDArray[np.float64]:
-        return cell_sums(counts, values)[(slice(3),) * counts.shape[1]]
-
-    people, observed = sums(np.ones(len(outcome))), sums(outcome.values)
-    if outcome.kind == "binary":
-        controls = people - observed
-        columns = [observed, controls, ratio(observed * controls.sum(), controls * observed.sum())]
-    elif outcome.kind == "quantitative":
-        columns = [people, ratio(observed, people)]
-    else:
-        expected = sums(outcome.values - outcome.gradient_and_weights(np.zeros(len(outcome)))[0])
-        columns = [people, observed, expected, ratio(observed, expected)]
-    is_shown, labels = people >= min_cell, list(CELL_COLUMNS[outcome.kind])
-    shown = {label: column[is_shown] for label, column in zip(labels, columns, strict=True)}
-    cells = pl.DataFrame({"genotypes": np.argwhere(is_shown).tolist(), **shown}).fill_nan(1.0)
-    table = names.join(cells, how="cross", maintain_order="right").cast(cell_schema(outcome))
-    return table.sort(labels[-1], descending=True, maintain_order=True)
+    `set` is that row, and each set's highest cell comes first.
+    """
+    hazards = outcome.values
+    if outcome.kind == "survival":
+        hazards = hazards - outcome.gradient_and_weights(np.zeros(len(outcome)))[0]
+    schema = pl.Schema({"set": pl.Int64, **CELL_COLUMNS[outcome.kind]})
+    # Sets differ in size, so their genotypes are padded to one width.
+    numbers, genotypes = [np.empty((0, len(schema)))], [np.empty((0, MAX_ORDER), np.intp)]
+    for place, own in enumerate(counts):
+        index, order = cell_index(own), own.shape[1]
+        people, observed, expected = (
+            cell_sums(index, order, values)[(slice(3),) * order]
+            for values in (None, outcome.values, hazards)
+        )
+        if outcome.kind == "binary":
+            rest = people - observed
+            columns = [observed, rest, ratio(observed * rest.sum(), rest * observed.sum())]
+        elif outcome.kind == "quantitative":
+            columns = [people, ratio(observed, people)]
+        else:
+            columns = [people, observed, expected, ratio(observed, expected)]
+        is_shown = people >= min_cell
+        numbers.append(np.stack([np.full_like(people, place), *columns], axis=-1)[is_shown])
+        genotypes.append(np.argwhere(is_shown) @ np.eye(order, MAX_ORDER, dtype=np.intp))
+    cells = pl.DataFrame(np.vstack(numbers), list(schema), orient="row").fill_nan(1.0).cast(schema)
+    named = names[cells["set"]].with_columns(
+        genotypes=pl.lit(pl.Series(np.vstack(genotypes).astype(np.int8)))
+        .arr.to_list()
+        .list.head(pl.col("variant_ids").list.len())
+    )
+    table = pl.DataFrame([cells["set"], *named, *cells.drop("set")])
+    return table.sort("set", -pl.last(), maintain_order=True)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -179,7 +192,7 @@ def optimal_roc(
             f"Only {counted(int(is_called.sum()), 'sample')} have a call at each of these "
             "variants, and they are not both cases and controls."
         )
-    table = cell_table(set_names(known.variants, [rows]), counts, outcome)
+    table = cell_tables(set_names(known.variants, [rows]), [counts], outcome).drop("set")
     sizes = table.select("cases", "controls").to_numpy().ravel()
     shares = (table["cases"] / (table["cases"] + table["controls"])).to_numpy()
     scores = np.repeat(shares.repeat(2), sizes)

@@ -4,6 +4,7 @@ Two tags of one additive variant predict it better together than their effects a
 any test takes for an interaction.
 """
 
+from collections.abc import Sequence
 from itertools import combinations
 
 import numpy as np
@@ -40,6 +41,13 @@ def are_local(cohort: Cohort, sets: NDArray[np.integer], threads: int | None) ->
         for rows in np.split(unplaced, range(step, len(unplaced), step)):
             is_local[rows] = _are_linked(cohort.genotypes, sets[rows][:, pair], threads)
     return is_local
+
+
+def has_local_pair(cohort: Cohort, sets: Sequence[Sequence[int]], threads: int | None) -> Flags:
+    """As `are_local`, for sets of any sizes."""
+    pairs = [(place, *pair) for place, own in enumerate(sets) for pair in combinations(own, 2)]
+    table = np.array(pairs, dtype=np.intp).reshape(-1, 3)
+    return np.isin(np.arange(len(sets)), table[are_local(cohort, table[:, 1:], threads), 0])
 
 
 def _are_linked(genotypes: Genotypes, pairs: NDArray[np.integer], threads: int | None) -> Flags:

@@ -71,7 +71,7 @@ def test_a_study_lightens_wide_forests_but_keeps_what_the_user_set():
     assert gp.AUCRF().for_study(additive_cohort(100, 2000)) == (gp.AUCRF(), None)
     cohort = additive_cohort(100, 2001)
     method, reason = gp.AUCRF(trees=77).for_study(cohort)
-    assert (method.trees, method.working_set) == (77, 1000) and "working_set=1000" in reason
+    assert (method.trees, method.working_set) == (77, 500) and "working_set=500" in reason
     assert method.cost(cohort).core_seconds < gp.AUCRF(trees=77).cost(cohort).core_seconds
 
 

@@ -1,8 +1,9 @@
 """Optimal AUC: a forward search for the variants whose joint genotypes best rank people."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import batched
 from typing import TYPE_CHECKING, Literal, TypedDict
 
 import numpy as np
@@ -14,19 +15,18 @@ from genoprofile.association.cell_outcomes import CellOutcome
 from genoprofile.association.cells import (
     MAX_ORDER,
     cell_index,
-    cell_schema,
-    cell_table,
+    cell_tables,
     grouping_notes,
     set_names,
 )
 from genoprofile.association.interactions import MAX_SETS, require_working_copy
-from genoprofile.association.locality import are_local
+from genoprofile.association.locality import has_local_pair
 from genoprofile.data import Cohort
 from genoprofile.errors import InputError
 from genoprofile.methods.base import Cost, Fitted, Method, Training
 from genoprofile.methods.epistasis import budget
 from genoprofile.methods.epistasis.significance import Search, family_numbers, p_values
-from genoprofile.methods.epistasis.tables import fit_table
+from genoprofile.methods.epistasis.tables import chi_square, fit_table
 from genoprofile.methods.working_set import SCREENING_SECONDS, WorkingSetMethod
 from genoprofile.models.cells import CellScorer
 from genoprofile.models.model import Chart
@@ -40,6 +40,7 @@ if TYPE_CHECKING:
 LEAST_LOG_FACTOR = 3.0
 SET_NOUNS = ["variant", "pair", "triple", "quadruple"]
 PERMUTATION_SECONDS = 120  # of one core
+BATCH_PEOPLE = 4_000_000  # times sets
 
 
 class SearchResults(TypedDict):
@@ -161,19 +162,18 @@ class OptimalAUC(WorkingSetMethod):
             significance, note = p_values(search, training, in_cohort, factors, count, each)
             tested.append(note)
         names = set_names(cohort.variants, members)
-        is_local = [bool(are_local(cohort, np.array([own]), threads)[0]) for own in members]
         sets = names.with_columns(
             order=pl.col("variant_ids").list.len().cast(pl.Int64),
             evidence=pl.Series(factors, dtype=pl.Float64),
             p_value=pl.Series(significance, dtype=pl.Float64),
             n=pl.Series([one.people for one in found], dtype=pl.Int64),
             used=pl.Series([one in used for one in found], dtype=pl.Boolean),
-            local=pl.Series(is_local, dtype=pl.Boolean),
+            local=pl.Series(has_local_pair(cohort, members, threads)),
         )
         curves = self._curves(cohort, findings["paths"])
         results: SearchResults = {
             "sets": sets,
-            "cells": self._cells(narrowed, names, members),
+            "cells": cell_tables(names, _counts(narrowed, members), outcome, self.min_cell),
             "curves": curves,
         }
         plotted = [name for name in ("evidence", "penalized_auc") if name in curves]
@@ -200,14 +200,17 @@ class OptimalAUC(WorkingSetMethod):
         baseline, predictor = training.outcome.covariate_model(training.design), training.offset
         losses: dict[int, float] = {}
         sets, tables, used = [], [], []
-        for one in found:
-            rows = _by_importance(one)
-            if losses.keys() & rows:
+        members, slopes = [_by_importance(one) for one in found], _slopes(training, predictor)
+        for one, rows, counts in zip(found, members, _counts(training, members), strict=True):
+            price = math.log(math.comb(among, len(rows)))
+            # A log Bayes factor is about half a chi-square less a charge, so most echoes of the
+            # sets before are seen through without a table.
+            if losses.keys() & rows or chi_square(counts, *slopes) < price:
                 continue
-            counts = _counts(training, rows)
             table = fit_table(counts, training.outcome, predictor, one.strength, self.min_cell)
-            if table.log_factor > math.log(math.comb(among, len(rows))):
+            if table.log_factor > price:
                 predictor = predictor + table.values[cell_index(counts)]
+                slopes = _slopes(training, predictor)
                 losses.update(zip(one.variants, one.losses, strict=True))
                 sets.append(rows)
                 tables.append(table)
@@ -222,17 +225,6 @@ class OptimalAUC(WorkingSetMethod):
         )
         importance = np.array([losses[row] for row in variants], dtype=np.float64)
         return np.array(variants, dtype=np.intp), importance, used, scorer
-
-    def _cells(
-        self, training: Training, names: pl.DataFrame, sets: Sequence[list[int]]
-    ) -> pl.DataFrame:
-        tables = [
-            cell_table(names[place], _counts(training, rows), training.outcome, self.min_cell)
-            for place, rows in enumerate(sets)
-        ]
-        numbers = np.repeat(np.arange(len(tables)), [len(table) for table in tables])
-        cells = pl.concat([*tables, cell_schema(training.outcome).to_frame()])
-        return cells.insert_column(0, pl.Series("set", numbers, pl.Int64))
 
     def _curves(self, cohort: Cohort, paths: list[list[Assessed]]) -> pl.DataFrame:
         paths = sorted(paths, key=lambda path: -max(one.log_factor for one in path))
@@ -260,8 +252,18 @@ def _by_importance(found: Assessed) -> list[int]:
     return [variant for _, variant in ranked]
 
 
-def _counts(training: Training, rows: list[int]) -> NDArray[np.int8]:
-    return training.cohort.genotypes.take_variants(np.array(rows)).to_numpy(training.threads)
+def _counts(training: Training, sets: Sequence[list[int]]) -> Iterator[NDArray[np.int8]]:
+    """Each set's genotypes, people x variants. Many sets are unpacked at once."""
+    for batch in batched(sets, max(BATCH_PEOPLE // len(training.outcome), 1), strict=False):
+        rows = training.cohort.genotypes.take_variants(np.concatenate(batch))
+        ends = np.cumsum([len(own) for own in batch])
+        yield from np.split(rows.to_numpy(training.threads), ends[:-1], axis=1)
+
+
+def _slopes(training: Training, predictor: Floats) -> tuple[Floats, Floats]:
+    """Each person's residual, and its variance."""
+    residuals, weights = training.outcome.gradient_and_weights(predictor)
+    return residuals, weights * (residuals.var() if training.outcome.kind == "quantitative" else 1)
 
 
 def _finding(sets: pl.DataFrame) -> str:

@@ -26,6 +26,13 @@ class CellTable:
     has_small_cells: bool  # whose people's outcomes can be worked out from the table
 
 
+def chi_square(counts: NDArray[np.int8], residuals: Floats, variances: Floats) -> float:
+    """The score test of a set's cells, at a small part of the cost of its table."""
+    index, order = cell_index(counts), counts.shape[1]
+    excess, spread = (cell_sums(index, order, values) for values in (residuals, variances))
+    return float((excess**2 / np.maximum(spread, 1e-300))[(slice(MISSING),) * order].sum())
+
+
 def fit_table(
     counts: NDArray[np.int8], outcome: Outcome, predictor: Floats, strength: float, min_cell: int
 ) -> CellTable:
@@ -42,7 +49,7 @@ def fit_table(
     is_counted = ~is_rare if is_rare.mean() <= MOST_WITHHELD else np.ones_like(is_rare)
 
     def sums(values: Floats) -> Floats:
-        return _with_margins(cell_sums(counts, values * is_counted))
+        return _with_margins(cell_sums(index, order, values * is_counted))
 
     people, observed = sums(np.ones(len(counts))), sums(outcome.values)
     table = np.zeros_like(people)

@@ -18,9 +18,10 @@ from genoprofile.runtime import checks
 
 MAX_TREES = 1_000_000
 REGRESSION_LEAF = 5
-# Past twice this many variants, a study grows its forests on a working set of this many.
-STUDY_VARIANTS = 1000
-STUDY_TREES, STUDY_LEAVES = 100, 200
+# Past this many variants, a study grows lighter forests: on a working set of a variant for every
+# ten people, within these bounds, and with fewer trees of about so many leaves.
+STUDY_VARIANTS, STUDY_WORKING_SETS = 2000, (500, 2000)
+STUDY_TREES, STUDY_LEAVES = 150, 400
 # For each person in a tree: a level of its depth with up to 64 candidates, and a node.
 LEVEL_SECONDS, NODE_SECONDS = 1e-9, 2e-8
 
@@ -85,14 +86,14 @@ class ForestMethod(WorkingSetMethod):
 
     def _study_options(self, cohort: Cohort) -> dict[str, object]:
         return {
-            "working_set": STUDY_VARIANTS,
+            "working_set": int(np.clip(cohort.shape[0] // 10, *STUDY_WORKING_SETS)),
             "trees": STUDY_TREES,
             "leaves": "share",
             "min_leaf": max(cohort.shape[0] // STUDY_LEAVES, REGRESSION_LEAF),
         }
 
     def for_study(self, cohort: Cohort) -> tuple[Method, str | None]:
-        if cohort.shape[1] <= 2 * STUDY_VARIANTS:
+        if cohort.shape[1] <= STUDY_VARIANTS:
             return self, None
         # What the user has set stays.
         unset = {field.name for field in fields(self) if getattr(self, field.name) == field.default}
