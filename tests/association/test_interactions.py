@@ -139,8 +139,10 @@ def test_two_tags_of_one_variant_are_local_and_a_distant_pair_is_not(chrom, pos,
 def test_the_bound_loses_none_of_the_best(order, test):
     counts, is_case = awkward_counts(300, 270 if order == 2 else 45)
     cohort = cohort_of(counts, is_case)
-    everything = gp.interactions(cohort, order=order, test=test, top=10**6)
-    assert gp.interactions(cohort, order=order, test=test, top=40).equals(everything.head(40))
+    everything = gp.interactions(cohort, order=order, test=test, top=10**6, prepare=False)
+    assert gp.interactions(cohort, order=order, test=test, top=40, prepare=False).equals(
+        everything.head(40)
+    )
 
 
 @pytest.mark.parametrize(("order", "test"), SCANS)
@@ -154,6 +156,14 @@ def test_threads_and_executors_give_one_result(order, test):
     assert gp.interactions(cohort, order=order, test=test, top=50, threads=3).equals(hits)
     with ThreadPoolExecutor(2) as pool:
         assert gp.interactions(cohort, order=order, test=test, top=50, executor=pool).equals(hits)
+
+
+def test_the_recipe_says_what_it_removes_and_the_bare_scan_keeps_it():
+    cohort = cohort_of(*awkward_counts())
+    with pytest.warns(gp.GenoprofileWarning, match="missing calls that follow the outcome"):
+        guarded = gp.interactions(cohort)
+    assert "v6" not in {name for names in guarded["variant_ids"] for name in names}
+    assert any("v6" in names for names in gp.interactions(cohort, prepare=False)["variant_ids"])
 
 
 def test_people_without_an_outcome_are_left_out():

@@ -168,7 +168,7 @@ def test_the_curves_match_the_reference_and_take_the_best_step(levels):
     counts, is_case = awkward_counts(500, 14)
     centre = (np.arange(500) % 7 + 2 * is_case) // 3 % levels
     cohort = cohort_of(counts, is_case, centre=[f"c{level}" for level in centre])
-    curves = gp.OptimalAUC(permutations=0, max_order=3, starts=2).fit(cohort).curves
+    curves = gp.OptimalAUC(permutations=0, max_order=3, starts=2).fit(cohort, prepare=False).curves
 
     def log_factor(rows):
         return reference.log_bayes_factor(counts[:, rows], is_case, 14, centre)
@@ -244,7 +244,7 @@ def test_a_supplied_confounder_is_allowed_for_and_used():
         >= 10
     )
     cohort = cohort_of(counts, is_case, ancestry=ancestry)
-    model = QUICK.fit(cohort)
+    model = QUICK.fit(cohort, prepare=False)
     assert [columns(names) for names in model.sets["variant_ids"]] == [[0, 1]]
     scores = model.predict(cohort)
     assert np.corrcoef(scores["score"] - scores["genetic_score"], ancestry)[0, 1] > 0.999

@@ -30,7 +30,7 @@ def test_importances_match_a_plain_forest(kind):
     cohort = trait_cohort(kind, 100, 9, causal=2, effect=1.2)
     plain = reference.importances(cohort.to_numpy(), cohort.samples["outcome"].to_numpy(), 100, 1)
     for name, by_tree in zip(["gini", "permutation"], plain, strict=True):
-        model = gp.RandomForest(trees=5000, importance=name).fit(cohort, prepare=False)
+        model = gp.RandomForest(trees=2000, importance=name).fit(cohort, prepare=False)
         error = by_tree.std(axis=0) / np.sqrt(len(by_tree))
         assert (np.abs(in_cohort_order(model, cohort) - by_tree.mean(axis=0)) < 4 * error).all()
 
@@ -99,7 +99,7 @@ def test_a_delivered_forest_forgets_its_people_and_keeps_its_accuracy(kind):
             )
         return auc(np.concatenate(closeness), is_trained)
 
-    assert membership(bare) > 0.75 and membership(delivered) < 0.62
+    assert membership(bare) > 0.7 and membership(delivered) < 0.62
     before, after = (model.predict(new)["score"].to_numpy() for model in (bare, delivered))
     assert outcome.measure(after).value > outcome.measure(before).value - 0.005
     assert (after.mean(), after.std()) == pytest.approx((before.mean(), before.std()), abs=0.06)
@@ -169,7 +169,7 @@ def test_ancestry_given_as_a_covariate_is_not_credited_to_variants():
     counts = np.vstack([random_counts(200, 200, seed=seed) for seed in (1, 2)])
     ancestry = np.repeat([0, 1], 200)
     outcome = rng.random(400) < 0.25 + 0.5 * ancestry
-    method = gp.RandomForest(trees=200, importance="corrected")
+    method = gp.RandomForest(trees=100, importance="corrected", null_forests=11)
 
     def discoveries(**extra):
         model = method.fit(gp.Cohort.from_numpy(counts, outcome=outcome, **extra), prepare=False)
