@@ -186,7 +186,7 @@ class ModelContents:
         return cls(
             method=str(record.values["method"]),
             variants=variants,
-            scorer=load_scorer(parts["scorer"], len(variants), len(coding.used)),
+            scorer=_scorer(parts["scorer"], len(variants), len(coding.used)),
             coding=coding,
             options=dict(record.values["options"]),
             details=parts["details"].values | parts["details"].tables,
@@ -206,6 +206,13 @@ class ModelContents:
             else None,
             is_haploid_once=bool(record.values["is_haploid_once"]),
         )
+
+
+def _scorer(record: Record, variants: int, terms: int) -> Scorer:
+    if record.kind != LinearScorer.kind:
+        # Defining a scorer registers it. These bring in much that a sum of weights can do without.
+        from genoprofile.models import cells, forest, stacked  # noqa: F401
+    return load_scorer(record, variants, terms)
 
 
 def _coding(record: Record) -> CovariateCoding:
