@@ -59,6 +59,14 @@ LAYOUTS = {
         "MarkerID Allele1 Allele2 AF_Allele2 BETA SE p.value effect_allele other_allele",
         "{id} {oa} {ea} 0.3 {b} {se} {p} {ea} {oa}",
     ),
+    "SAIGE, with Allele1 named": (
+        "MarkerID Allele1 Allele2 AF_Allele2 BETA SE p.value effect_allele",
+        "{id} {ea} {oa} 0.7 {b} {se} {p} {ea}",
+    ),
+    "SAIGE, with Allele2 named": (
+        "MarkerID Allele1 Allele2 AF_Allele2 BETA SE p.value effect_allele",
+        "{id} {oa} {ea} 0.3 {b} {se} {p} {ea}",
+    ),
     "BOLT-LMM": (
         "SNP CHR BP GENPOS ALLELE1 ALLELE0 A1FREQ BETA SE P_BOLT_LMM_INF",
         "{id} {chrom} {pos} 0.25 {ea} {oa} 0.3 {b} {se} {p}",

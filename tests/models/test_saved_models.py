@@ -42,7 +42,9 @@ def format_2_prediction(model):
     return model.predict(people("new"), min_coverage=0, horizon=horizon).drop("family_id")
 
 
-@pytest.mark.parametrize("kind", ["linear", "forest", "regression-forest", "cells", "published"])
+@pytest.mark.parametrize(
+    "kind", ["linear", "forest", "regression-forest", "cells", "blend", "published"]
+)
 def test_a_file_of_format_2_predicts_as_it_did(kind):
     model = gp.load(FORMAT_2 / f"{kind}.model")
     predicted = format_2_prediction(model)

@@ -182,7 +182,7 @@ def _statistics(
         cases + (controls.fill_null(0) if is_all_cases else controls)
     )
     effective = given.optional("n_effective", 1).fill_null(4 / (1 / cases + 1 / controls))
-    frequency, info = given.optional("frequency", 0, 1), given.optional("info")
+    frequency, info = given.frequencies(), given.optional("info")
     values = [beta, merit, z, se, n, effective, frequency, info]
     return pl.DataFrame(dict(zip(_VALUES, values, strict=True))), effect
 

@@ -66,7 +66,7 @@ def read_archive(file: IO[bytes]) -> Record:
             expect(room >= 0, TOO_LARGE)
             frame = pl.read_parquet(parquet)
             # One long text may stand in every row, and takes room once it is worked on.
-            room -= frame.estimated_size()
+            room -= int(frame.estimated_size())
             expect(room >= 0, TOO_LARGE)
             return frame
 

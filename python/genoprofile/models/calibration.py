@@ -35,7 +35,7 @@ class BaselineHazard:
         for time, so_far in zip(rounded, events.cumsum(), strict=True):
             if min(so_far - passed, total - so_far) >= FEWEST_EVENTS or so_far == total:
                 times.append(time)
-                passed = so_far
+                passed = int(so_far)
         grid = np.unique([*times, *_rounded_up(outcome.time.max(keepdims=True))])
         steps = np.searchsorted(event_times, grid * (1 + 1e-12), side="right")
         return cls(grid, np.append(0, hazards)[steps], centre)

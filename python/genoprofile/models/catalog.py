@@ -145,7 +145,7 @@ class _Rows:
         is_found = pl.col("variant_id").is_not_null() | is_placed
         usable = is_found & pl.col("effect_allele").str.contains(r"^\w+$") & is_plain
         table = file.variants().with_columns(
-            usable=usable.fill_null(False), frequency=file.optional("frequency", 0, 1)
+            usable=usable.fill_null(False), frequency=file.frequencies()
         )
         # Whether 23 is X depends on the species of the cohort.
         variants = tidy_variants(table, ANY_SPECIES)
@@ -211,7 +211,7 @@ def _codings(file: WeightTable) -> Floats | None:
     if not (dominant | recessive).any():
         return None
     table = np.array([CODINGS[name] for name in ("additive", "dominant", "recessive")])
-    return table[dominant.to_numpy() + 2 * recessive.to_numpy()]
+    return table.take(dominant.to_numpy() + 2 * recessive.to_numpy(), axis=0)
 
 
 def _on_log_scale(file: WeightTable, effect: Effect) -> tuple[Effect, list[str]]:

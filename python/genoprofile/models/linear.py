@@ -22,7 +22,7 @@ CALLS = ["zero", "one", "two", "missing"]
 
 def additive(weights: NDArray[np.float64]) -> NDArray[np.float64]:
     """What 0, 1 and 2 copies add, given a weight for each copy."""
-    return weights[:, None] * np.array(CODINGS["additive"])
+    return np.outer(weights, CODINGS["additive"])
 
 
 def expected_amounts(amounts: Floats, frequencies: Floats) -> Floats:
@@ -38,7 +38,6 @@ class LinearScorer(Scorer):
     contributions: NDArray[np.float64]  # variants x 4: for 0, 1 and 2 copies and a missing call
     covariate_weights: NDArray[np.float64]  # one for each column of the design
     intercept: float = 0.0
-    is_log_odds: bool = False  # unused
     # Variants with no known frequency, whose missing calls count as no copy.
     unfilled: NDArray[np.intp] = field(default_factory=lambda: np.zeros(0, np.intp))
     is_plain_sum: bool = False  # of weights on a scale of their own, as in a published score

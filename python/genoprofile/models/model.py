@@ -32,7 +32,7 @@ class Model(ModelContents, Summarized):
     """Scores people. Its method's own results, such as `curve` or `sets`, are attributes too.
 
     Example:
-        >>> cohort = gp.simulate.liability(gp.simulate.genotypes(samples=200, variants=20)).cohort
+        >>> cohort = gp.simulate.liability(gp.simulate.genotypes(samples=200, variants=30)).cohort
         >>> gp.PenalizedRegression().fit(cohort).outcome_kind
         'binary'
     """
@@ -233,7 +233,7 @@ class Model(ModelContents, Summarized):
             value = "importance" if "importance" in self.variants else "weight"
             return basic.bars(self.variants.head(25), "variant_id", value)
         checks.whole("chart", chart, 0, len(self.charts) - 1)
-        options = {k: v for k, v in asdict(self.charts[chart]).items() if v is not False}
+        options = asdict(self.charts[chart])
         return basic.lines(self.details[options.pop("table")], **options)
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> saving.Saved:

@@ -56,9 +56,11 @@ def named_models(
                 (f"{name} {own}" if len(models) > 1 else str(name), m) for own, m in models.items()
             ]
     else:
-        for source in sources if isinstance(sources, list | tuple) else [sources]:
-            found += open_models(source, columns).items()
+        listed = (
+            sources if isinstance(sources, Sequence) and not isinstance(sources, str) else [sources]
+        )
+        found = [pair for each in listed for pair in open_models(each, columns).items()]
     if not found:
         raise InputError("There is no model to score with.")
-    names, models = zip(*found, strict=True)
-    return dict(zip(distinct_names(names), models, strict=True))
+    names = distinct_names([name for name, _ in found])
+    return {name: model for name, (_, model) in zip(names, found, strict=True)}

@@ -223,7 +223,9 @@ def _genetic_part(model: ModelContents, found: Match, scores: Scores, threads: i
 
 
 def _flag_text(flags: dict[str, Flags], more: pl.Series | None) -> pl.Series:
-    raised = [pl.when(pl.Series(m)).then(pl.lit(text)) for text, m in flags.items() if m.any()]
+    raised: list[pl.Expr] = [
+        pl.when(pl.Series(m)).then(pl.lit(text)) for text, m in flags.items() if m.any()
+    ]
     if more is not None and (more != "").any():
         raised.append(pl.lit(more).replace("", None))
     if not raised:

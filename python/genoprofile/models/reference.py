@@ -67,7 +67,7 @@ class Reference:
         limits = np.ceil(FAR * abs(design).max(axis=0))
         terms = {"mean": mean, "log_variance": _log_variance(design, squares), "limit": limits}
         moments = found.genotypes.moments(threads)
-        variants = {"is_called": moments.called > 0}
+        variants: dict[str, Flags | Floats] = {"is_called": moments.called > 0}
         if weights is not None:
             variances = weights**2 * np.nan_to_num(moments.variances)
             variants["variance_share"] = variances / (variances.sum() or 1)

@@ -18,7 +18,6 @@ LARGEST = 1e100
 @dataclass(frozen=True)
 class Scores:
     score: NDArray[np.float64]
-    probability: NDArray[np.float64] | None = None  # unused: the envelope works it out
     genetic_score: NDArray[np.float64] | None = None  # the variants' part, if the score is a sum
 
 

@@ -20,6 +20,7 @@ from genoprofile.runtime.display import counted
 PLACE = r"(?i)^(?:chr)?(\d+|XY?|Y|MT?)[:_\-](\d+)(?:[:_\-]([ACGT]+)[:_/\-]([ACGT]+))?(?:$|[:_~;,])"
 LIST_MARKS = "[/,;]"
 _ABSENT = ["NA", "N/A", "#NA", "#N/A", "NaN", "nan", "NR", "None", "."]
+_FREQUENCY_OF = {"afallele2": "allele2", "aaf": "alt", "af": "alt"}
 _FLAGS = {
     **dict.fromkeys(["true", "t", "yes", "y", "1"], True),
     **dict.fromkeys(["false", "f", "no", "n", "0"], False),
@@ -102,7 +103,7 @@ class WeightTable:
         if not column.count():
             return column.cast(pl.Float64)
         if column.dtype == pl.Float64 and (low, high) == (-np.inf, np.inf):
-            return column.fill_nan(None) if np.isnan(column.sum()) else column
+            return column.fill_nan(None) if column.is_nan().any() else column
         values = cells.numbers(column)
         is_odd = ~values.is_between(low, high).fill_null(True)
         if values.null_count() > column.null_count():
@@ -121,6 +122,15 @@ class WeightTable:
             column = column.str.replace(":.*", "")
         values = cells.numbers(_ungrouped(column) if meaning.startswith("n") else column)
         return values.set(~values.is_between(low, high).fill_null(False), None)
+
+    def frequencies(self) -> pl.Series:
+        """Of the effect allele, also where the column is that of Allele2 or of ALT."""
+        values = self.optional("frequency", 0, 1)
+        whose = _FREQUENCY_OF.get(cells.name_key(values.name))
+        if not (whose and values.count()):
+            return values
+        is_other = allele_names(self.named_text(whose)) != allele_names(self.text("effect_allele"))
+        return (1 - values).zip_with(is_other.fill_null(False), values)
 
     def flags(self, name: str) -> pl.Series:
         words = self.named_text(name)
@@ -176,6 +186,10 @@ class WeightTable:
     def _alleles(self) -> tuple[pl.Series, pl.Series, pl.Series]:
         meanings = "effect_allele", "other_allele", "ref", "alt"
         effect, other, ref, alt = (allele_names(self.text(meaning)) for meaning in meanings)
+        if (is_repeated := (other == effect).fill_null(False)).any():
+            # A column effect_allele may name either of the two alleles that stand beside it.
+            first = allele_names(self.named_text("a1", "allele1"))
+            other = first.set((first == effect).fill_null(False), None).zip_with(is_repeated, other)
         if other.has_nulls():
             other = other.fill_null(allele_names(self.named_text("hm_inferOtherAllele")))
         if other.has_nulls() and ref.count():

@@ -76,6 +76,8 @@ def chosen_columns(
     names = dict(NAMES)
     if find_column(table, ["zscore"]) and find_column(table, ["markername"]):
         names["beta"], names["n"] = names["beta"][:-1], [*names["n"], "weight"]  # METAL's n
+    if find_column(table, ["effect_weight"]):
+        names["trait"] = ["accession"]  # in a scoring file, a trait only annotates its variant
     if find_column(table, ["lci_effect"]):
         names["info"] = []  # REGENIE's --htp keeps free text there
     first = find_column(table, names["effect_allele"]) or ""
