@@ -103,7 +103,8 @@ def split(cohort: gp.Cohort) -> tuple[gp.Cohort, gp.Cohort]:
 def fit_here(job: str, name: str, prepare: str) -> None:
     training, tested = split(cohort := cohort_of(job, name))
     if job == "study":
-        return study(cohort)
+        study(cohort)
+        return
     start = time.perf_counter()
     method = METHODS.get(job, METHODS["lasso"])
     model = method.fit(training, threads=THREADS, prepare=prepare == "default")

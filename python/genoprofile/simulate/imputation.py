@@ -14,7 +14,7 @@ from genoprofile.stats.regression import sigmoid
 
 BLOCK_GENOTYPES = 1 << 24
 # Variants alike to within these steps, of log odds and of quality, share a table of so many draws.
-FREQUENCY_STEP, INFO_STEP, DRAWS = 0.1, 0.02, 1024
+FREQUENCY_STEP, INFO_STEP, DRAWS = 0.1, 0.02, 4096
 
 
 def imputed(

@@ -72,8 +72,12 @@ class Trait(Summarized):
         return self.cohort.samples["genetic_value"].to_numpy()
 
     @property
+    def _outcome(self) -> type[Outcome]:
+        return Survival if self.cohort.is_timed else Quantitative
+
+    @property
     def metric(self) -> str:
-        return (Survival if self.cohort.is_timed else Quantitative).metric
+        return self._outcome.metric
 
     @cached_property
     def best(self) -> float:
@@ -131,7 +135,7 @@ class Trait(Summarized):
 
     @property
     def description(self) -> str:
-        outcome = self.cohort.observed()[1]
+        outcome = self._outcome
         causal = counted(len(self.causal), "causal variant")
         return (
             f"Simulated {outcome.kind} outcome with h2 = {self.h2:g}, {causal}\n"
@@ -139,7 +143,10 @@ class Trait(Summarized):
         )
 
     def _summary(self) -> list[str]:
-        return [*self.description.splitlines(), self.cohort.observed()[1].describe()]
+        return [
+            *self.description.splitlines(),
+            f"Cohort of {counted(self.cohort.shape[0], 'sample')}",
+        ]
 
     def _preview(self) -> pl.DataFrame:
         return self.causal.drop("chrom", "pos", "effect_allele", "other_allele")

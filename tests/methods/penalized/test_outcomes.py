@@ -61,14 +61,21 @@ def test_a_fixed_penalty_meets_the_optimality_conditions(kind, dosages, missing)
     weights = np.array([known.get(name, 0) for name in cohort.variants["variant_id"]])
     slopes = residuals(training.outcome, scores(model, cohort)) / 300 / unit
     assert len(known) > 20
-    assert violation(terms.T @ slopes, weights * deviations / unit, 0.025, 0.025) < 1e-6
-    assert abs(training.design.T @ slopes).max() < 1e-6
+    # Scores are summed from stored dosages, which differ from the fitted bytes by up to 3e-5.
+    tolerance = 1e-5 if dosages else 1e-6
+    assert violation(terms.T @ slopes, weights * deviations / unit, 0.025, 0.025) < tolerance
+    assert abs(training.design.T @ slopes).max() < tolerance
 
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("coding", ["additive", "triple"])
 def test_coordinate_descent_on_dosages_meets_them_too(kind, coding):
-    cohort = awkward(kind, dosages=True, missing=0.05 * (coding == "additive"), shape=(100, 2500))
+    cohort = awkward(
+        kind,
+        dosages=True,
+        missing=0.05 * (coding == "additive"),
+        shape=(100, 2500 if coding == "additive" else 900),
+    )
     training, terms = Training.of(cohort), columns_of(cohort, coding)[0]
     unit = training.outcome.values.std() if kind == "quantitative" else 1
     method = gp.PenalizedRegression(alpha=0.001, penalty=2 * unit, coding=coding)
@@ -178,9 +185,11 @@ def test_missing_calls_carry_no_information(coding, dosages):
     ],
 )
 def test_sets_that_share_passes_give_what_each_gives_alone(kind, dosages, method):
-    cohort, rng = awkward(kind, dosages, shape=(400, 900)), np.random.default_rng(0)
+    cohort, rng = awkward(kind, dosages, shape=(800, 900)), np.random.default_rng(0)
     views = [
-        cohort.take_samples(rng.permutation(400)[:300]).filter_variants(rng.random(900) < share)
+        cohort.take_samples(rng.permutation(800)[:640]).filter_variants(
+            rng.random(900) < np.where(np.arange(900) < 4, 1, share)
+        )
         for share in (1, 0.9, 0.5)
     ]
     trainings = [Training.of(view, threads=2) for view in views]

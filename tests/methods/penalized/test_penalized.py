@@ -66,7 +66,9 @@ def test_a_fixed_penalty_matches_scikit_learn(kind, alpha, coding):
     linear_model = pytest.importorskip("sklearn.linear_model")
     cohort, penalty = awkward(kind, 200, 20), 0.02
     terms, _, design, is_case = parts(cohort, coding)
-    model = gp.PenalizedRegression(alpha=alpha, coding=coding, penalty=penalty).fit(cohort)
+    model = gp.PenalizedRegression(alpha=alpha, coding=coding, penalty=penalty).fit(
+        cohort, prepare=False
+    )
 
     # Its logistic solver cannot exempt covariates, so its exact least squares does Newton's steps.
     free, log_odds = np.column_stack([np.ones(200), design]), np.zeros(200)
@@ -88,9 +90,9 @@ def test_a_fixed_penalty_matches_scikit_learns_logistic_solver():
     cohort = awkward("missing")
     terms, _, _, is_case = parts(cohort)
     peer = linear_model.LogisticRegression(
-        C=1 / (300 * 0.02), l1_ratio=0.5, solver="saga", tol=1e-10, max_iter=10**5, random_state=0
+        alpha=300 * 0.02, l1_ratio=0.5, solver="saga", tol=1e-10, max_iter=10**5, random_state=0
     )
-    model = gp.PenalizedRegression(alpha=0.5, penalty=0.02).fit(cohort)
+    model = gp.PenalizedRegression(alpha=0.5, penalty=0.02).fit(cohort, prepare=False)
     expected = peer.fit(terms, is_case).decision_function(terms)
     assert scores(model, cohort) == pytest.approx(expected, abs=1e-4)
 
@@ -117,7 +119,7 @@ def test_a_fixed_penalty_matches_glmnet(tmp_path):
     if finished.returncode == 9:
         pytest.skip("glmnet is not installed")
     for index, cohort in enumerate(cohorts):
-        model = gp.PenalizedRegression(penalty=0.02).fit(cohort)
+        model = gp.PenalizedRegression(penalty=0.02).fit(cohort, prepare=False)
         expected = np.loadtxt(tmp_path / f"{index}.out")
         assert scores(model, cohort) == pytest.approx(expected, abs=1e-4)
 
@@ -130,7 +132,7 @@ def test_the_optimality_conditions_hold_over_all_variants(kind, alpha, penalty):
     factors = np.random.default_rng(0).uniform(0.5, 2, 3000)
     factors[10] = 0
     method = gp.PenalizedRegression(alpha=alpha, penalty=penalty, penalty_factors=factors)
-    model = method.fit(cohort)
+    model = method.fit(cohort, prepare=False)
     log_odds, standardised = scores(model, cohort), weights_in_order(model, cohort) * deviations
     lasso, ridge = penalty * alpha * factors, penalty * (1 - alpha) * factors
     assert violation(gradients(terms, is_case, log_odds), standardised, lasso, ridge) < 1e-6
@@ -154,7 +156,7 @@ def haplotype_cohort():
 def test_a_weak_penalty_on_linked_variants_is_solved_exactly(alpha, penalty):
     cohort = haplotype_cohort()
     terms, deviations, _, is_case = parts(cohort)
-    model = gp.PenalizedRegression(alpha=alpha, penalty=penalty).fit(cohort)
+    model = gp.PenalizedRegression(alpha=alpha, penalty=penalty).fit(cohort, prepare=False)
     gradient = gradients(terms, is_case, scores(model, cohort))
     standardised = weights_in_order(model, cohort) * deviations
     assert violation(gradient, standardised, alpha * penalty, (1 - alpha) * penalty) < 2e-12
@@ -164,7 +166,7 @@ def test_a_weak_penalty_on_linked_variants_is_solved_exactly(alpha, penalty):
 def test_a_fit_too_large_to_be_exact_says_so():
     cohort = awkward("plain", 100, 2500)
     terms, deviations, _, is_case = parts(cohort)
-    model = gp.PenalizedRegression(alpha=0.001, penalty=0.5).fit(cohort)
+    model = gp.PenalizedRegression(alpha=0.001, penalty=0.5).fit(cohort, prepare=False)
     gradient = gradients(terms, is_case, scores(model, cohort))
     assert violation(gradient, weights_in_order(model, cohort) * deviations, 5e-4, 0.4995) < 1e-6
     assert "too large to be finished in double precision" in model.notes[-1]
@@ -208,7 +210,7 @@ def test_the_model_is_the_mean_of_each_folds_optimum(coding):
 def test_small_and_wide_cohorts(shape):
     causal = min(3, shape[1])
     cohort = additive_cohort(*shape, causal=causal, effect=1.5)
-    model = gp.PenalizedRegression().fit(cohort)
+    model = gp.PenalizedRegression().fit(cohort, prepare=False)
     assert np.isfinite(scores(model, cohort)).all()
     if shape[0] >= 200:
         leading = set(model.variants["variant_id"][:causal])
@@ -223,7 +225,7 @@ def test_a_tall_view_in_any_order_meets_the_optimality_conditions():
     method = gp.PenalizedRegression(penalty=0.002)
     for cohort in (whole.take_samples(rows), whole.take_samples(rows[::-1])):
         terms, deviations, _, is_case = parts(cohort)
-        model = method.fit(cohort)
+        model = method.fit(cohort, prepare=False)
         standardised = weights_in_order(model, cohort) * deviations
         assert (
             violation(gradients(terms, is_case, scores(model, cohort)), standardised, 0.002) < 1e-6
@@ -236,7 +238,11 @@ def test_triple_coding_finds_what_counts_cannot():
     cohort = gp.Cohort.from_numpy(
         counts, outcome=rng.logistic(size=1500) < 2 * (counts[:, 3] == 1) - 1
     )
-    best = gp.PenalizedRegression(coding="triple").fit(cohort).variants.row(0, named=True)
+    best = (
+        gp.PenalizedRegression(coding="triple")
+        .fit(cohort, prepare=False)
+        .variants.row(0, named=True)
+    )
     assert best["variant_id"] == cohort.variants["variant_id"][3]
     assert best["dominance"] == pytest.approx(2, abs=0.5)
     assert best["weight"] == pytest.approx(0, abs=0.2)
@@ -244,10 +250,10 @@ def test_triple_coding_finds_what_counts_cannot():
 
 def test_the_alpha_with_the_lowest_loss_wins():
     cohort = additive_cohort(400, 200)
-    model = gp.PenalizedRegression(alpha=np.array([0.01, 1, 0.2])).fit(cohort)
+    model = gp.PenalizedRegression(alpha=np.array([0.01, 1, 0.2])).fit(cohort, prepare=False)
     assert model.alphas["alpha"].to_list() == [0.01, 1, 0.2]
     assert model.alpha == model.alphas.sort("held_out_loss")["alpha"][0] == 1
-    assert model.variants.equals(gp.PenalizedRegression().fit(cohort).variants)
+    assert model.variants.equals(gp.PenalizedRegression().fit(cohort, prepare=False).variants)
 
 
 @pytest.mark.parametrize(("causal", "effect"), [(3, 1.2), (300, 0.15)])
@@ -256,11 +262,11 @@ def test_auto_moves_toward_ridge_only_while_that_gains(causal, effect):
         additive_cohort(500, 300, causal=causal, effect=effect),
         gp.PenalizedRegression(alpha="auto"),
     )
-    model = method.fit(cohort)
-    every = gp.PenalizedRegression(alpha=[1, 0.2, 0.04, 0.008]).fit(cohort)
+    model = method.fit(cohort, prepare=False)
+    every = gp.PenalizedRegression(alpha=[1, 0.2, 0.04, 0.008]).fit(cohort, prepare=False)
     assert model.variants.equals(every.variants)
     assert (model.alpha == 1, len(model.alphas)) == ((True, 2) if causal == 3 else (False, 4))
-    fast = method.for_study(cohort)[0].fit(cohort)
+    fast = method.for_study(cohort)[0].fit(cohort, prepare=False)
     assert (fast.alpha == 1, len(fast.alphas) == 1) == (causal == 3, causal == 3)
     assert fast.curve["fold"].n_unique() == 5
     cheaper, note = method.for_study(SimpleNamespace(shape=(15_000, 280_000)))
@@ -273,7 +279,7 @@ def test_the_listed_weights_give_the_scores():
     age = np.random.default_rng(1).normal(50, 10, 400)
     outcome = np.random.default_rng(2).logistic(size=400) < counts[:, 0] + (age - 55) / 10
     cohort = gp.Cohort.from_numpy(counts, outcome=outcome, covariates=pl.DataFrame({"age": age}))
-    model = gp.PenalizedRegression().fit(cohort)
+    model = gp.PenalizedRegression().fit(cohort, prepare=False)
     ((term, per_year),) = model.covariate_weights.rows()
     by_hand = model.intercept + per_year * age + counts @ weights_in_order(model, cohort)
     assert term == "age"
@@ -282,7 +288,9 @@ def test_the_listed_weights_give_the_scores():
 
 def test_one_result_at_any_thread_count_and_after_saving():
     cohort = awkward("covariates", 600, 4000)
-    one, three = (gp.PenalizedRegression().fit(cohort, threads=count) for count in (1, 3))
+    one, three = (
+        gp.PenalizedRegression().fit(cohort, threads=count, prepare=False) for count in (1, 3)
+    )
     loaded = gp.Model.from_bytes(three.to_bytes())
     assert one.variants.equals(loaded.variants)
     assert one.curve.equals(loaded.curve)
@@ -294,7 +302,7 @@ def test_one_result_at_any_thread_count_and_after_saving():
 def test_degenerate_cohorts(method):
     outcome = np.arange(60) % 3 == 0
     constant = gp.Cohort.from_numpy(np.tile([0, 2, -1], (60, 1)), outcome=outcome)
-    model = method().fit(constant)
+    model = method().fit(constant, prepare=False)
     assert model.variants.is_empty()
     assert model.predict(constant)["probability"].to_numpy() == pytest.approx(1 / 3, abs=1e-3)
 
@@ -302,11 +310,11 @@ def test_degenerate_cohorts(method):
     for covariate in (outcome * 1.0, np.where(outcome & (np.arange(60) < 20), "a", "b")):
         site = pl.DataFrame({"site": covariate})
         cohort = gp.Cohort.from_numpy(counts, outcome=outcome, covariates=site)
-        assert method().fit(cohort).predict(cohort)["probability"][0] > 0.99
+        assert method().fit(cohort, prepare=False).predict(cohort)["probability"][0] > 0.99
 
     counts[:, 4] = 2 * outcome
     separable = gp.Cohort.from_numpy(counts, outcome=outcome)
-    model = method().fit(separable)
+    model = method().fit(separable, prepare=False)
     assert model.variants["variant_id"].to_list() == [separable.variants["variant_id"][4]]
     assert ((scores(model, separable) > 0) == outcome).all()
 
@@ -319,9 +327,9 @@ def test_penalty_factors_by_name():
         {"variant_id": [names[15], "rs0", names[0]], "penalty_factor": [0, 2, 10**6]}
     )
     with pytest.warns(gp.GenoprofileWarning, match="rs0"):
-        model = gp.PenalizedRegression(penalty_factors=frame).fit(cohort)
+        model = gp.PenalizedRegression(penalty_factors=frame).fit(cohort, prepare=False)
     assert model.variants.equals(
-        gp.PenalizedRegression(penalty_factors=factors).fit(cohort).variants
+        gp.PenalizedRegression(penalty_factors=factors).fit(cohort, prepare=False).variants
     )
     assert names[15] in model.variants["variant_id"]
     assert names[0] not in model.variants["variant_id"]

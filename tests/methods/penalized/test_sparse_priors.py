@@ -67,7 +67,7 @@ def test_slopes_reach_their_limits():
 def test_a_mode_is_a_fixed_point_of_em(method, precision, parameters):
     age = pl.DataFrame({"age": np.random.default_rng(5).normal(size=500)})
     cohort = additive_cohort(500, 400, missing=0.05, covariates=age)
-    model, training = method(**parameters).fit(cohort), Training.of(cohort)
+    model, training = method(**parameters).fit(cohort, prepare=False), Training.of(cohort)
     terms, deviations = reference.terms_of(cohort.to_numpy())
     rows, log_odds = rows_of(model, cohort), scores(model, cohort)
     standardised = model.variants["weight"].to_numpy() * deviations[rows]
@@ -87,23 +87,26 @@ def test_a_mode_is_a_fixed_point_of_em(method, precision, parameters):
 
 def test_generave_with_k_of_one_is_the_lasso():
     cohort = additive_cohort(400, 500, missing=0.02)
-    model = gp.GeneRaVE(k=1, b=0.01).fit(cohort)
-    lasso = gp.PenalizedRegression(penalty=np.sqrt(2 / 0.01) / 400).fit(cohort)
+    model = gp.GeneRaVE(k=1, b=0.01).fit(cohort, prepare=False)
+    lasso = gp.PenalizedRegression(penalty=np.sqrt(2 / 0.01) / 400).fit(cohort, prepare=False)
     assert model.variants["variant_id"].equals(lasso.variants["variant_id"])
     assert scores(model, cohort) == pytest.approx(scores(lasso, cohort), abs=1e-5)
-    sharper = gp.GeneRaVE(k=0.2, b=0.01).fit(cohort)
+    sharper = gp.GeneRaVE(k=0.2, b=0.01).fit(cohort, prepare=False)
     assert set(sharper.variants["variant_id"]) < set(lasso.variants["variant_id"])
 
 
 @pytest.mark.parametrize("b", [1, 1e3, 1e6])
 def test_strong_variants_survive_a_start_that_separates_the_classes(b):
     cohort = additive_cohort(200, 2000, effect=2)
-    assert set(rows_of(gp.GeneRaVE(k=0, b=b).fit(cohort), cohort)) >= {0, 1, 2, 3}
+    assert set(rows_of(gp.GeneRaVE(k=0, b=b).fit(cohort, prepare=False), cohort)) >= {0, 1, 2, 3}
 
 
 def test_generave_on_the_published_example(data):
     cohort = gp.read(data / "AUCRF" / "exampleData.bed")
-    selected, causal = set(gp.GeneRaVE().fit(cohort).variants["variant_id"]), range(1, 11)
+    selected, causal = (
+        set(gp.GeneRaVE().fit(cohort, prepare=False).variants["variant_id"]),
+        range(1, 11),
+    )
     assert selected >= {f"SNP{number}" for number in causal}
     assert len(selected) <= 12
     assert gp.cross_validate(gp.GeneRaVE(), cohort, seed=1).auc >= 0.79
@@ -112,7 +115,7 @@ def test_generave_on_the_published_example(data):
 @pytest.mark.parametrize("method", [gp.GeneRaVE, gp.HyperLasso])
 def test_noise_selects_nothing(method):
     cohorts = [additive_cohort(300, 500, causal=0, seed=seed) for seed in range(15)]
-    assert np.median([len(method().fit(cohort).variants) for cohort in cohorts]) == 0
+    assert np.median([len(method().fit(cohort, prepare=False).variants) for cohort in cohorts]) == 0
 
 
 @pytest.mark.parametrize(
@@ -120,16 +123,16 @@ def test_noise_selects_nothing(method):
 )
 def test_tuning_finds_the_causal_variants_and_can_be_repeated(method, names):
     cohort = additive_cohort(1000, 2000, missing=0.02)
-    model = gp.Model.from_bytes(method().fit(cohort, threads=3).to_bytes())
+    model = gp.Model.from_bytes(method().fit(cohort, threads=3, prepare=False).to_bytes())
     assert sorted(rows_of(model, cohort)) == [0, 1, 2, 3]
-    assert model.curve.equals(method().fit(cohort, threads=1).curve)
+    assert model.curve.equals(method().fit(cohort, threads=1, prepare=False).curve)
     assert model.plot().axes[0].get_xlabel() == names[1]
 
     tuned = {name: getattr(model, name) for name in names}
-    mode = method(**tuned).fit(cohort).variants["weight"].to_numpy()
+    mode = method(**tuned).fit(cohort, prepare=False).variants["weight"].to_numpy()
     assert model.variants["weight"].to_numpy() == pytest.approx(model.recalibration * mode)
     for name, other in (names, names[::-1]):
-        curve = method(**{name: tuned[name]}).fit(cohort).curve
+        curve = method(**{name: tuned[name]}).fit(cohort, prepare=False).curve
         assert set(curve[name]) == {tuned[name]}
         assert curve[other].n_unique() > 1
 
@@ -146,7 +149,7 @@ def test_one_of_identical_variants_is_selected():
     counts = np.column_stack([counts[:, :1], counts, 2 - counts[:, :4]])
     cohort = gp.Cohort.from_numpy(counts, outcome=base.samples["outcome"])
     for method in (gp.GeneRaVE(), gp.HyperLasso(), gp.GeneRaVE(k=1, b=0.002, refit=True)):
-        rows = rows_of(method.fit(cohort), cohort)
+        rows = rows_of(method.fit(cohort, prepare=False), cohort)
         originals = [max(row - 1, 0) % 300 for row in rows]
         assert sorted(row for row in originals if row < 4) == [0, 1, 2, 3]
 
@@ -159,7 +162,7 @@ def test_the_refit_is_backward_selection_by_aic():
     def fit(rows):
         return training.outcome.fit(np.column_stack([training.design, terms[:, rows]]))
 
-    rows = rows_of(gp.GeneRaVE(k=1, b=0.05).fit(cohort), cohort)
+    rows = rows_of(gp.GeneRaVE(k=1, b=0.05).fit(cohort, prepare=False), cohort)
     selected = len(rows)
     while True:
         smaller = max(
@@ -168,7 +171,7 @@ def test_the_refit_is_backward_selection_by_aic():
         if fit(rows).log_likelihood - fit(smaller).log_likelihood >= 1:
             break
         rows = smaller
-    model = gp.GeneRaVE(k=1, b=0.05, refit=True).fit(cohort)
+    model = gp.GeneRaVE(k=1, b=0.05, refit=True).fit(cohort, prepare=False)
     assert sorted(rows_of(model, cohort)) == sorted(rows)
     assert len(rows) < selected
     expected = fit(rows).predictor(np.column_stack([training.design, terms[:, rows]]))
@@ -181,7 +184,7 @@ def test_a_covariate_level_of_one_class_leaves_the_refit_unpenalised():
     is_apart = is_case & (np.arange(400) < 20)
     site = pl.DataFrame({"site": np.where(is_apart, "small", "large")})
     cohort = gp.Cohort.from_numpy(counts, outcome=is_case, covariates=site)
-    model = gp.GeneRaVE(refit=True).fit(cohort)
+    model = gp.GeneRaVE(refit=True).fit(cohort, prepare=False)
     rest = Binary(is_case[~is_apart]).fit(1.0 * counts[~is_apart][:, rows_of(model, cohort)])
     assert 2 in rows_of(model, cohort) and "Firth" not in model.notes[-1]
     assert model.variants["weight"].to_numpy() == pytest.approx(rest.weights, abs=1e-5)
@@ -190,10 +193,10 @@ def test_a_covariate_level_of_one_class_leaves_the_refit_unpenalised():
 def test_the_refit_of_nothing_and_of_separated_classes():
     counts = random_counts(200, 20)
     cohort = gp.Cohort.from_numpy(counts, outcome=counts[:, 2] > 0)
-    model = gp.GeneRaVE(refit=True).fit(cohort)
+    model = gp.GeneRaVE(refit=True).fit(cohort, prepare=False)
     assert rows_of(model, cohort) == [2]
     assert "Firth" in model.notes[-1]
-    empty = gp.GeneRaVE(k=0, b=1e-9, refit=True).fit(cohort)
+    empty = gp.GeneRaVE(k=0, b=1e-9, refit=True).fit(cohort, prepare=False)
     assert expit(scores(empty, cohort)) == pytest.approx((counts[:, 2] > 0).mean())
 
 

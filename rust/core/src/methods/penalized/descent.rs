@@ -109,7 +109,9 @@ impl<'a> Descent<'a> {
 
     /// The tolerance, or the least that single precision can reach if that is more.
     pub fn attainable(&self, tolerance: f64) -> f64 {
-        tolerance.max(1e-7 * self.residuals().norm() * self.likelihood.size.sqrt() + 1e-11)
+        // A call's value is looked up, but a dosage's is computed, and so rounded further.
+        let rounding = if self.problem.layout.has_dosages { 1e-6 } else { 1e-7 };
+        tolerance.max(rounding * self.residuals().norm() * self.likelihood.size.sqrt() + 1e-11)
     }
 
     /// Adds a term to the cluster of the neighbour most like it, or else to the newest.

@@ -200,7 +200,7 @@ impl<'a> Tuning<'a> {
         let mut trends = self.trends.iter().chain([&self.lasso_trend]);
         // Past its own best, the lasso that a prior starts from grows fast, and for little gain.
         let (lasso, is_fast) = (&self.fits[0], self.fits[0].fold.problem.effort.is_fast);
-        (is_fast && self.lasso_trend.rises > 0 && lasso.descent.variants() >= LARGE_MODEL)
+        (is_fast && self.lasso_trend.rises > 1 && lasso.descent.variants() >= LARGE_MODEL)
             || self.trends.iter().all(LossTrend::is_dropped)
             || trends.all(|trend| step >= trend.best_step + trend.patience())
     }
