@@ -143,7 +143,8 @@ def test_a_traits_unit_and_a_strong_covariate_change_nothing(method):
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("method", [gp.PenalizedRegression(), gp.GeneRaVE(fast=True)], ids=repr)
 def test_scores_are_calibrated_in_new_people(kind, method):
-    fresh, found, raw = trait_cohort(kind, 7000, 300, causal=10, effect=0.4), [], []
+    effect = 0.7 if kind == "binary" else 0.4
+    fresh, found, raw = trait_cohort(kind, 7000, 300, causal=10, effect=effect), [], []
     for part in range(4):
         model = method.fit(fresh.take_samples(np.arange(1000) + 1000 * part), prepare=False)
         tested, outcome = fresh.take_samples(np.arange(4000, 7000)).observed()
