@@ -59,7 +59,11 @@ class _Estimator(SelectorMixin, BaseEstimator):  # type: ignore[misc]
             cohort = cohort.with_groups(cohort.samples.select("sample_id", group=pl.Series(groups)))
 
         def fitted(method: Method) -> Model:
-            return method.fit(cohort, threads=self.threads, inference=False, prepare=self.prepare)
+            # A method's own `fit` may excuse summary statistics that include these very people,
+            # which a search over held-out folds would then overrate.
+            return Method.fit(
+                method, cohort, threads=self.threads, inference=False, prepare=self.prepare
+            )
 
         self.model_ = self.scoring_model_ = fitted(self.method)
         # A bare sum of weights only ranks people, and has no natural threshold or unit.
