@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from genoprofile.data import Cohort, Genotypes, Source
 from genoprofile.data.columns import SAMPLE_SCHEMA, completed, numbered
+from genoprofile.data.ploidy import autosomal
 from genoprofile.errors import InputError
 from genoprofile.runtime import checks, track
 from genoprofile.simulate.common import Rows, generator, require_cohort
@@ -77,7 +78,7 @@ def pedigree(
     if families is not None:
         checks.whole("families", families, 1, checks.MAX_SAMPLES)
     rng = generator(seed, "pedigree")
-    founders = cohort.filter_variants(~pl.col("chrom").fill_null("").is_in(["X", "Y", "MT"]))
+    founders = cohort.filter_variants(autosomal(cohort))
     if not founders.shape[1]:
         raise InputError("Children are bred on autosomes, and the cohort has none.")
     populations = CohortPopulation(founders, seed, 1).ancestries()[0]
