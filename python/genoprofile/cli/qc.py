@@ -36,7 +36,7 @@ def qc(
     ----------
     out
         The prefix of the PLINK fileset that is kept, and of .variants.tsv, .samples.tsv and
-        .relatives.tsv.
+        .relatives.tsv. End it in .pgen to keep dosages.
     min_call_rate
         The least share of people in whom a variant is called.
     min_maf
@@ -72,13 +72,13 @@ def qc(
     import polars as pl
 
     import genoprofile as gp
-    from genoprofile.io.formats.bed import bed_paths
-    from genoprofile.io.formats.export import write_cohort
+    from genoprofile.io.formats.export import targets, write_cohort
 
-    prefix = out.with_suffix("") if out.suffix == ".bed" else out
-    bed, levels = beside(prefix, "bed"), Path(strata) if strata else None
+    has_format = out.suffix in (".bed", ".pgen")
+    prefix = out.with_suffix("") if has_format else out
+    kept, levels = out if has_format else beside(prefix, "bed"), Path(strata) if strata else None
     paths = [beside(prefix, f"{name}.tsv") for name in ("variants", "samples", "relatives")]
-    outputs = Outputs([*paths, *([] if tables_only else bed_paths(bed))], [plot], overwrite)
+    outputs = Outputs([*paths, *([] if tables_only else targets(kept))], [plot], overwrite)
     result = gp.qc(
         outputs.read(reading, files, threads, levels),
         min_call_rate=min_call_rate,
@@ -97,9 +97,8 @@ def qc(
         seed=seed,
         threads=threads,
     )
-    print(result)
     if not tables_only:
-        written = write_cohort(result.cohort, bed, overwrite=overwrite, threads=threads)
+        written = write_cohort(result.cohort, kept, overwrite=overwrite, threads=threads)
         print("Wrote", ", ".join(map(str, written)))
     # Always written, so that none is left over from an earlier run.
     relatives = result.relatives
@@ -109,3 +108,4 @@ def qc(
         outputs.table(table, path)
     if plot:
         outputs.picture(result.plot(), plot)
+    print(result)

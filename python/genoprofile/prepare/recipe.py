@@ -50,10 +50,6 @@ class Filter:
     failing: Callable[[Cohort, int | None], Flags]
 
 
-def _missing_unevenly(cohort: Cohort, threads: int | None) -> Flags:
-    return missing_with_the_outcome(cohort, cohort.genotypes.counts(threads), threads)
-
-
 def _faulty_assays(cohort: Cohort, threads: int | None) -> Flags:
     """Of the variants that `qc` found out of equilibrium, those that these people do not spare."""
     fails = np.zeros(cohort.shape[1], bool)
@@ -68,7 +64,7 @@ STEPS = (
     Finding(ANCESTRY, lambda cohort, seed, threads: with_ancestry(cohort, seed, threads)[0]),
     Finding(SEX, lambda cohort, *_: with_sex(cohort)),
     Adjustment("principal components", with_components),
-    Filter("missing calls that follow the outcome", _missing_unevenly),
+    Filter("missing calls that follow the outcome", missing_with_the_outcome),
     Filter("out of Hardy-Weinberg equilibrium", _faulty_assays),
 )
 

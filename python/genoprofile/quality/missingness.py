@@ -21,7 +21,7 @@ def differential_missingness(cohort: Cohort, counts: Counts, threads: int | None
     """-log10 p of Fisher's exact test, given everyone's counts; on Y among males. NaN where no
     call is missing, or there are not both classes."""
     result = np.full(cohort.shape[1], np.nan)
-    for rows, sizes, missing in _missing_by_class(cohort, counts, threads):
+    for rows, sizes, missing in _missing_by_class(cohort, counts[:, 3] > 0, threads):
         tables = np.zeros((len(rows), 2, 4), np.uint32)
         tables[..., 0], tables[..., 1] = sizes - missing, missing
         task = Task("Testing missingness", threads)
@@ -30,16 +30,17 @@ def differential_missingness(cohort: Cohort, counts: Counts, threads: int | None
     return result
 
 
-def missing_with_the_outcome(cohort: Cohort, counts: Counts, threads: int | None) -> Flags:
+def missing_with_the_outcome(cohort: Cohort, threads: int | None) -> Flags:
     """Marks the variants whose gap in missing calls lies well beyond the cohort-wide gap.
 
     A gap that all variants share comes from the samples, and spoils no call. One that a single
     assay has is often a genotype that drops out in one batch, which biases the calls that remain.
     """
-    fails, typical = np.zeros(cohort.shape[1], bool), np.quantile(counts[:, 3], TYPICAL_SHARE)
-    for rows, sizes, missing in _missing_by_class(cohort, counts, threads):
+    gaps = cohort.shape[0] - cohort.genotypes.moments(threads).called
+    fails, typical = np.zeros(cohort.shape[1], bool), np.quantile(gaps, TYPICAL_SHARE)
+    for rows, sizes, missing in _missing_by_class(cohort, gaps > 0, threads):
         total = missing.sum(axis=1)
-        rates = missing[counts[rows, 3] <= typical].sum(axis=0) / sizes + 10 / sizes.sum()
+        rates = missing[gaps[rows] <= typical].sum(axis=0) / sizes + 10 / sizes.sum()
         for side in range(2):
             odds = LEEWAY * max(rates[side] / rates[1 - side], 1) * sizes[side] / sizes[1 - side]
             expected = total[:, None] * np.array([odds, 1]) / (odds + 1)
@@ -50,10 +51,10 @@ def missing_with_the_outcome(cohort: Cohort, counts: Counts, threads: int | None
 
 
 def _missing_by_class(
-    cohort: Cohort, counts: Counts, threads: int | None
+    cohort: Cohort, has_gaps: Flags, threads: int | None
 ) -> Iterator[tuple[Rows, Floats, Floats]]:
     """Variants that lack calls, the sizes of the two classes, and the calls missing in each."""
-    if not (has_gaps := counts[:, 3] > 0).any():
+    if not has_gaps.any():
         return
     classes, is_shared, parts = two_classes(cohort), has_gaps.copy(), []
     for rows, people in present_in_one_sex(cohort):

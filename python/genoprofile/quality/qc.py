@@ -197,7 +197,7 @@ def qc(
     exact, used, suspects = _judge_equilibrium(seen, stratum, hwe_p, threads)
     variants.flag(
         "missing at different rates in cases and controls, or along the trait",
-        variants.kept & missing_with_the_outcome(people, seen.counts, threads),
+        variants.kept & missing_with_the_outcome(people, threads),
         " Each fit removes those that are so among its own people.",
     )
     _require_variants(variants)
@@ -263,10 +263,11 @@ class _Examined:
 
 
 def _unprepared(cohort: Cohort) -> Cohort:
-    """Without what an earlier run added."""
+    """Without what an earlier run added, and ready for many passes."""
     record = cohort.preparation or Preparation()
     return replace(
         cohort,
+        genotypes=cohort.genotypes.cached(),
         samples=cohort.samples.drop(*record.components, strict=False),
         covariates=tuple(c for c in cohort.covariates if c not in record.added_covariates),
         groups=cohort.groups if record.groups_are_families else None,

@@ -119,6 +119,8 @@ def _unlinked_common(cohort: Cohort, threads: int) -> tuple[Rows, bool]:
         return rows, False
     linkage = Linkage.find(few, rows, R2, WINDOW_KB, threads)
     kept = linkage.rows[np.isin(linkage.rows, linkage.prune(frequencies))]
-    if len(kept) < GENOME_WIDE:  # here two copies of one variant, however far apart, would stand out
+    if (
+        len(kept) < GENOME_WIDE
+    ):  # here two copies of one variant, however far apart, would stand out
         kept = kept[unlinked(few.genotypes.take_variants(kept), 0, threads)]
     return kept, 2 * len(kept) < len(rows)
