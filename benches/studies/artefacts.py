@@ -34,7 +34,7 @@ METHODS: dict[str, Method] = {
 
 
 def validates(method: Method, cohort: gp.Cohort, prepare: bool) -> bool:
-    """This goes through `fit` in every fold, which is also all that the scikit-learn adapter does."""
+    """Every fold goes through `fit`, as the scikit-learn adapter does."""
     return credits_the_variants(gp.cross_validate(method, cohort, prepare=prepare, threads=THREADS))
 
 

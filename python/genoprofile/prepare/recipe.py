@@ -1,7 +1,7 @@
 """Runs the steps: once for those that use no outcome, and in every fit for those that do."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import ClassVar
 from weakref import WeakKeyDictionary
 
@@ -68,6 +68,8 @@ STEPS = (
     Filter("out of Hardy-Weinberg equilibrium", _faulty_assays),
 )
 
+# The steps make several passes, so a .pgen or BGEN of up to this size is decoded only once.
+CACHED_CALLS = 2 * 10**9
 # A cohort never changes, so neither does what comes of preparing it with a seed.
 _prepared: WeakKeyDictionary[Cohort, dict[int, Cohort]] = WeakKeyDictionary()
 
@@ -90,6 +92,8 @@ def prepared(
         return adjusted(cohort)
     if (result := _prepared.get(cohort, {}).get(seed)) is None:
         result = cohort
+        if cohort.shape[0] * cohort.shape[1] <= CACHED_CALLS:
+            result = replace(cohort, genotypes=cohort.genotypes.cached())
         for step in due:
             result = step.apply(result, seed, threads)
         result = _prepared.setdefault(cohort, {})[seed] = adjusted(result)
