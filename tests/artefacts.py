@@ -50,11 +50,9 @@ def one_chromosome_kinship(seed=0, effect=0.0):
     """Strangers of two ancestries, many of whom share a whole haplotype of the one chromosome."""
     rng = np.random.default_rng([seed, 4])
     frequencies = rng.beta(8, 8, (2, 1, 1200))
-    pool = (rng.random((2, 500, 1200)) < frequencies).astype(np.int8)
-    population = np.arange(600) // 300
-    counts = (
-        pool[population, rng.integers(0, 250, 600)] + pool[population, 250 + np.arange(600) % 250]
-    )
+    pool = (rng.random((2, 306, 1200)) < frequencies).astype(np.int8)
+    population, place = np.divmod(np.arange(600), 300)
+    counts = pool[population, place // 2] + pool[population, 150 + (place + 1) // 2 + place // 50]
     return cohort_of(counts, _drawn(rng, counts, population - 0.5, effect), ["10"] * 1200)
 
 

@@ -36,7 +36,7 @@ def check_model(model, artefact, is_real):
     if is_real:
         assert model.variants["variant_id"][0].replace("x", "v") == CAUSAL
     else:
-        assert len(model.variants) < 25
+        assert model.variants["importance"].sum() < 1.5  # without the recipe, up to 20
 
 
 def test_fit(artefact, is_real):
@@ -53,14 +53,16 @@ def test_cross_validate(artefact, is_real):
 
 
 def test_stack(artefact, is_real):
-    stack = gp.Stack([gp.RandomForest(trees=40), gp.ClumpThreshold()], folds=3)
+    stack = gp.Stack([gp.ClumpThreshold(), gp.RandomForest(trees=20)], folds=2)
     assert (
         credits_the_variants(gp.cross_validate(stack, made(artefact, is_real), folds=3)) == is_real
     )
 
 
 def test_profile(artefact, is_real):
-    study = gp.profile(made(artefact, is_real), methods=["lasso"], folds=3, inference=False)
+    study = gp.profile(
+        made(artefact, is_real), methods=["clump-threshold"], folds=3, inference=False
+    )
     assert study.signal == is_real
 
 

@@ -15,7 +15,7 @@ from genoprofile.data.cohort import require_cohort
 from genoprofile.data.covariates import CovariateCoding, risk_strata
 from genoprofile.methods.envelope import Fitted as Fitted, enveloped
 from genoprofile.models.model import Model
-from genoprofile.outcomes import Binary, Outcome
+from genoprofile.outcomes import Outcome
 from genoprofile.outcomes.folds import assign_folds
 from genoprofile.prepare import Screening, adjusted, prepared, projection_for, screened
 from genoprofile.runtime import check_executor, checks, serial_blas, thread_count
@@ -54,11 +54,6 @@ class Training:
         coding = CovariateCoding.fit(known, outcome, curves=True)
         design, unknown = coding.design(known.samples), cohort.shape[0] - known.shape[0]
         return cls(known, outcome, coding, design, threads, inference, executor, unknown, whole)
-
-    @property
-    def is_case(self) -> NDArray[np.bool]:
-        assert isinstance(self.outcome, Binary)
-        return self.outcome.is_case
 
     @cached_property
     def offset(self) -> NDArray[np.float64]:

@@ -120,9 +120,11 @@ def _by_kinship(
         noises = background.noise * np.sqrt(ratio(variants, table["variants"].to_numpy()))
         deviates = (background.centre - _distance(table["kinship"].to_numpy())) / noises
         by_chance = count * p_values(chi_square_tail(deviates**2, 1)) / 2
-        ordered = np.sort(by_chance)
+        # Duplicates are no evidence that there are relatives too.
+        is_copy = table["kinship"].to_numpy() > HIGHEST_CHANCE
+        ordered = np.sort(by_chance[~is_copy])
         passing = ordered[ordered <= FALSE_ALARM + FALSE_SHARE * np.arange(len(ordered))]
-        table = table.filter(by_chance <= passing.max(initial=-1))
+        table = table.filter(by_chance <= passing.max(initial=FALSE_ALARM))
         kinship, ibs0 = (table["kinship"].to_numpy() - zero) / scale, table["ibs0"].to_numpy()
         both_shared = (4 * kinship - 1 + ibs0 / background.ibs0).clip(0, 1)
         table = table.with_columns(relation_of(kinship), kinship=kinship)
