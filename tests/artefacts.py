@@ -94,7 +94,7 @@ ARTEFACTS = {
 
 
 def credits_the_variants(performance):
-    """Whether the interval lies wholly above the covariates alone, or above chance."""
-    if performance.gain_interval:
-        return performance.gain_interval[0] > 0
-    return performance.auc_interval[0] > 0.5
+    """Whether the odds ratio of the score, or its (incremental) AUC, is significantly high."""
+    gain = performance.gain_interval
+    auc_above = gain[0] if gain else performance.auc_interval[0] - 0.5
+    return auc_above > 0 or bool(performance.effect_interval and performance.effect_interval[0] > 1)

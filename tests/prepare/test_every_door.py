@@ -31,8 +31,8 @@ def made(artefact, is_real):
     return ARTEFACTS[artefact](effect=1.5 * is_real)
 
 
-def check_model(model, artefact, is_real):
-    assert any(SAID[artefact] in note for note in model.notes)
+def check_model(model, said, is_real):
+    assert any(said in note for note in model.notes)
     if is_real:
         assert model.variants["variant_id"][0].replace("x", "v") == CAUSAL
     else:
@@ -41,7 +41,7 @@ def check_model(model, artefact, is_real):
 
 def test_fit(artefact, is_real):
     cohort = made(artefact, is_real)
-    check_model(LASSO.fit(cohort, inference=False), artefact, is_real)
+    check_model(LASSO.fit(cohort, inference=False), SAID[artefact], is_real)
 
 
 def test_cross_validate(artefact, is_real):
@@ -79,13 +79,17 @@ def test_interactions(artefact, is_real):
     cohort = made(artefact, is_real)
     best = gp.interactions(cohort, top=20).row(0, named=True)
     assert (best["p_value"] * math.comb(cohort.shape[1], 2) < 0.01) == is_real
-    assert not is_real or CAUSAL in best.values()
+    assert not is_real or CAUSAL in best["variant_ids"]
 
 
 def test_scikit_learn(artefact, is_real):
     adapter = pytest.importorskip("genoprofile.sklearn")
     cohort = made(artefact, is_real)
-    if artefact in ("sex_through_x", "one_chromosome_kinship"):
-        pytest.skip("a matrix names no chromosomes")
     X, y = cohort.to_numpy().astype(np.float64), cohort.samples["outcome"].to_numpy()
-    check_model(adapter.Classifier(LASSO).fit(X, y).model_, artefact, is_real)
+    # A matrix names no chromosomes, so sex has to be given, and shared haplotypes count as kinship.
+    said = {"sex_through_x": "", "one_chromosome_kinship": "of relatives were found"}
+    covariates = [-1] * (artefact == "sex_through_x")
+    if covariates:
+        X = np.column_stack([X, cohort.samples["sex"] == "male"])
+    model = adapter.Classifier(LASSO, covariates=covariates).fit(X, y).model_
+    check_model(model, (SAID | said)[artefact], is_real)
