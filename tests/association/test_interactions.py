@@ -158,6 +158,16 @@ def test_threads_and_executors_give_one_result(order, test):
         assert gp.interactions(cohort, order=order, test=test, top=50, executor=pool).equals(hits)
 
 
+def test_a_pure_pair_that_sampling_has_correlated_is_not_local():
+    rng = np.random.default_rng(0)
+    counts = rng.binomial(2, 0.5, (20_000, 2))
+    is_case = rng.random(20_000) < 0.1 + 0.09 * (counts - 1).prod(axis=1)
+    kept = is_case | (rng.random(20_000) < 0.1)
+    assert np.corrcoef(counts[kept].T)[0, 1] ** 2 * kept.sum() > 50
+    hits = gp.interactions(gp.Cohort.from_numpy(counts[kept], outcome=is_case[kept]))
+    assert hits["p_value"][0] < 1e-20 and not hits["local"][0]
+
+
 def test_the_recipe_says_what_it_removes_and_the_bare_scan_keeps_it():
     cohort = cohort_of(*awkward_counts())
     with pytest.warns(gp.GenoprofileWarning, match="missing calls that follow the outcome"):

@@ -113,7 +113,7 @@ def interactions(
         *hits["n", "statistic", "df"],
         p_value=10 ** -hits["neg_log10_p"].to_numpy(),
         neg_log10_p=hits["neg_log10_p"],
-        local=are_local(known, sets, threads),
+        local=are_local(known, sets, outcome.residuals, threads),
     )
 
 

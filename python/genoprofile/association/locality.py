@@ -12,18 +12,21 @@ import polars as pl
 from numpy.typing import NDArray
 
 from genoprofile.data import Cohort, Genotypes
-from genoprofile.stats.arrays import Flags
+from genoprofile.stats.arrays import Flags, Floats
 
 WINDOW = 1_000_000
-# People times r², a chi-square of one degree of freedom: p is about 1e-6.
-LINKED = 24
+# People times r², a chi-square of one degree of freedom: p is about 1e-6, and 0.001.
+LINKED, ASSOCIATED = 24, 11
 BLOCK_CALLS = 4_000_000
 
 
-def are_local(cohort: Cohort, sets: NDArray[np.integer], threads: int | None) -> Flags:
+def are_local(
+    cohort: Cohort, sets: NDArray[np.integer], residuals: Floats, threads: int | None
+) -> Flags:
     """For each row of `sets`, whether two of its variants lie within the window.
 
-    Where a position is unknown, any clear LD stands in for nearness.
+    Where a position is unknown, clear LD stands in for nearness, if one of the two has an effect
+    alone, as a tag does. Sampling cases correlates a truly interacting pair as well.
     """
     members, places = np.unique(sets, return_inverse=True)
     sites = cohort.variants[members, ["chrom", "pos"]].select(
@@ -39,24 +42,37 @@ def are_local(cohort: Cohort, sets: NDArray[np.integer], threads: int | None) ->
         unplaced = np.flatnonzero(~(is_placed | is_apart | is_local))
         step = max(BLOCK_CALLS // cohort.shape[0], 1)
         for rows in np.split(unplaced, range(step, len(unplaced), step)):
-            is_local[rows] = _are_linked(cohort.genotypes, sets[rows][:, pair], threads)
+            is_local[rows] = _are_tags(cohort.genotypes, sets[rows][:, pair], residuals, threads)
     return is_local
 
 
-def has_local_pair(cohort: Cohort, sets: Sequence[Sequence[int]], threads: int | None) -> Flags:
+def has_local_pair(
+    cohort: Cohort, sets: Sequence[Sequence[int]], residuals: Floats, threads: int | None
+) -> Flags:
     """As `are_local`, for sets of any sizes."""
     pairs = [(place, *pair) for place, own in enumerate(sets) for pair in combinations(own, 2)]
     table = np.array(pairs, dtype=np.intp).reshape(-1, 3)
-    return np.isin(np.arange(len(sets)), table[are_local(cohort, table[:, 1:], threads), 0])
+    return np.isin(
+        np.arange(len(sets)), table[are_local(cohort, table[:, 1:], residuals, threads), 0]
+    )
 
 
-def _are_linked(genotypes: Genotypes, pairs: NDArray[np.integer], threads: int | None) -> Flags:
+def _are_tags(
+    genotypes: Genotypes, pairs: NDArray[np.integer], residuals: Floats, threads: int | None
+) -> Flags:
     first, second = (genotypes.take_variants(rows).to_numpy(threads).T for rows in pairs.T)
     is_called = (first >= 0) & (second >= 0)
-    first, second = first * is_called, second * is_called
-    people, x, y, xx, yy, xy = (
-        values.sum(axis=1, dtype=np.int32).astype(float)
-        for values in (is_called, first, second, first * first, second * second, first * second)
-    )
-    spreads = (people * xx - x * x) * (people * yy - y * y)
-    return np.asarray(people * (people * xy - x * y) ** 2 > LINKED * spreads)
+    people = np.maximum(is_called.sum(axis=1), 1)
+
+    def centred(values: NDArray[np.number]) -> NDArray[np.float32]:
+        called = np.multiply(values, is_called, dtype=np.float32)
+        called -= is_called * (called.sum(axis=1) / people).astype(np.float32)[:, None]
+        return called
+
+    def passes(left: NDArray[np.float32], right: NDArray[np.float32], limit: float) -> Flags:
+        shared, spreads = np.vecdot(left, right), np.vecdot(left, left) * np.vecdot(right, right)
+        return np.asarray(people * shared**2 > limit * spreads)
+
+    x, y, outcome = centred(first), centred(second), centred(residuals / (residuals.std() or 1))
+    is_associated = passes(x, outcome, ASSOCIATED) | passes(y, outcome, ASSOCIATED)
+    return passes(x, y, LINKED) & is_associated

@@ -47,7 +47,7 @@ def gametes(data, pattern):
 )
 def test_the_best_set_in_gametes_is_the_causal_one(data, pattern):
     cohort, causal = gametes(data, pattern)
-    best = gp.OptimalAUC(permutations=99).fit(cohort).sets.row(0, named=True)
+    best = gp.OptimalAUC(permutations=99, triples=2_000_000).fit(cohort).sets.row(0, named=True)
     assert columns(best["variant_ids"]) == causal and best["p_value"] <= 0.01
 
 

@@ -168,7 +168,7 @@ class OptimalAUC(WorkingSetMethod):
             p_value=pl.Series(significance, dtype=pl.Float64),
             n=pl.Series([one.people for one in found], dtype=pl.Int64),
             used=pl.Series([one in used for one in found], dtype=pl.Boolean),
-            local=pl.Series(has_local_pair(cohort, members, threads)),
+            local=pl.Series(has_local_pair(cohort, members, searched.residuals, threads)),
         )
         curves = self._curves(cohort, findings["paths"])
         results: SearchResults = {

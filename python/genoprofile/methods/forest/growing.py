@@ -49,10 +49,12 @@ class Settings:
     seed: int = 0
 
     def options(self, variants: int, importance: Importance = "gini") -> Options:
+        # Regression forests predict better with a wider choice than forests of classes need.
+        usual = math.isqrt(variants) * (2 if self.target == _core.forest.Target.MEANS else 1)
         return {
             "target": self.target,
             "trees": self.trees,
-            "mtry": min(self.mtry or math.isqrt(variants), variants),
+            "mtry": min(self.mtry or usual, variants),
             "min_leaf": self.min_leaf,
             "max_depth": self.max_depth or 2**32 - 1,
             "balanced": self.balanced,

@@ -108,5 +108,6 @@ class ForestMethod(WorkingSetMethod):
         assert isinstance(fitted.scorer, ForestScorer)
         variants = np.asarray(fitted.variants, dtype=np.intp)
         return replace(
-            fitted, scorer=regrown(fitted.scorer, variants, training, self.trees, self.seed)
+            fitted,
+            scorer=regrown(fitted.scorer, variants, training, self.settings(training.outcome.kind)),
         )

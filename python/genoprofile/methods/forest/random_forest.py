@@ -63,7 +63,8 @@ class RandomForest(ForestMethod):
         trees: How many to grow.
         importance: "gini" (the fall in impurity), "permutation", or "corrected", which comes
             with p- and q-values.
-        mtry: The candidates at each node; by default the square root of the number of variants.
+        mtry: The candidates at each node; by default the square root of the number of variants
+            for cases and controls, or else twice that.
         min_leaf: The fewest people in a leaf; by default 1 for cases and controls, or else 5.
         max_depth: The most splits on the way to a leaf; by default there is no limit.
         balanced: Draw as many cases as controls for each tree.

@@ -5,7 +5,6 @@ A second forest that sees only the first one's scores for people who do not exis
 knows of the variants, and not whom it was grown on.
 """
 
-import math
 from dataclasses import replace
 
 import numpy as np
@@ -25,7 +24,7 @@ MOST_CALLS = 10**9
 
 
 def regrown(
-    scorer: ForestScorer, variants: Rows, training: Training, trees: int, seed: int
+    scorer: ForestScorer, variants: Rows, training: Training, first: Settings
 ) -> ForestScorer:
     """A scorer of the same variants on the same scale, or the same one if it is too wide."""
     threads, people = training.threads, len(training.design)
@@ -33,15 +32,15 @@ def regrown(
     if count * len(variants) > MOST_CALLS:
         return scorer
     # In the genome's order, the result does not depend on how the variants were ranked.
-    in_genome, rng = np.argsort(variants), np.random.default_rng(seed)
+    in_genome, rng = np.argsort(variants), np.random.default_rng(first.seed)
     genotypes, design = synthetic_people(training, variants[in_genome], count, rng)
     labels = scorer.mean_leaves(genotypes.take_variants(np.argsort(in_genome)), design, threads)
-    # Trees favour strong variants. With the usual number of candidates they would do so a second
+    # Trees favour strong variants. With as many candidates as the first they would do so a second
     # time, and lose the weak ones.
-    mtry = max(round(0.35 * math.sqrt(len(variants))), 3)
+    mtry = max(round(0.35 * first.options(len(variants))["mtry"]), 3)
     min_leaf = min(max(count // 2_000, 5), 25)
     settings = Settings(
-        _core.forest.Target.MEANS, min(trees, MOST_TREES), mtry, min_leaf, seed=seed
+        _core.forest.Target.MEANS, min(first.trees, MOST_TREES), mtry, min_leaf, seed=first.seed
     )
     everyone = np.arange(count, dtype=np.uint32)
     grown = _core.forest.grow(
