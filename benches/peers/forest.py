@@ -5,7 +5,7 @@
 A job is `forest` (cases and controls), `regression`, `survival`, `curve` (AUC-RF without q-values)
 or `view` (our forest alone, on 80% of the samples, for its memory). Each has 500 trees, the square
 root of the variants as candidates (ours has twice that for regression and survival), impurity
-importance, and its metric out of bag; leaves hold 1 case or control, or else 5 people.
+importance, and its metric out of bag; leaves hold 1 case or control, or else about 5 people.
 Each time is of a first fit in a new process. Ours starts from
 the mapped .bed; the peers get their matrix for free.
 """

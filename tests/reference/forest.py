@@ -13,7 +13,7 @@ def loss(outcomes):
 
 def grow(counts, outcomes, rng, gini):
     """A leaf's vote or mean, or (variant, right side, left tree, right tree)."""
-    best, own, least = None, loss(outcomes), 1 if outcomes.dtype == bool else 5
+    best, own, least = None, loss(outcomes), 1 if outcomes.dtype == bool else 8
     candidates = int(counts.shape[1] ** 0.5) * (1 if outcomes.dtype == bool else 2)
     if own:
         for variant in rng.permutation(counts.shape[1])[:candidates]:

@@ -27,7 +27,7 @@ def in_cohort_order(model, cohort, column="importance"):
 
 @pytest.mark.parametrize("kind", ["binary", "quantitative"])
 def test_importances_match_a_plain_forest(kind):
-    cohort = trait_cohort(kind, 100, 9, causal=2, effect=1.2)
+    cohort = trait_cohort(kind, 100 if kind == "binary" else 200, 9, causal=2, effect=1.2)
     plain = reference.importances(cohort.to_numpy(), cohort.samples["outcome"].to_numpy(), 100, 1)
     for name, by_tree in zip(["gini", "permutation"], plain, strict=True):
         model = gp.RandomForest(trees=2000, importance=name).fit(cohort, prepare=False)

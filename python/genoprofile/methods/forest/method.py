@@ -17,7 +17,7 @@ from genoprofile.models.forest import ForestScorer
 from genoprofile.runtime import checks
 
 MAX_TREES = 1_000_000
-REGRESSION_LEAF = 5
+REGRESSION_LEAF = 8  # draws of the bootstrap, which are about 5 different people
 # Past this many variants, a study grows lighter forests: on a working set of a variant for every
 # ten people, within these bounds, and with fewer trees of about so many leaves.
 STUDY_VARIANTS, STUDY_WORKING_SETS = 2000, (500, 2000)

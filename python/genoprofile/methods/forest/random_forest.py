@@ -65,7 +65,8 @@ class RandomForest(ForestMethod):
             with p- and q-values.
         mtry: The candidates at each node; by default the square root of the number of variants
             for cases and controls, or else twice that.
-        min_leaf: The fewest people in a leaf; by default 1 for cases and controls, or else 5.
+        min_leaf: The fewest draws of the bootstrap in a leaf; by default 1 for cases and controls,
+            or else 8, which are about 5 different people.
         max_depth: The most splits on the way to a leaf; by default there is no limit.
         balanced: Draw as many cases as controls for each tree.
         leaves: For cases and controls, whether a leaf holds a "vote" or its "share" of cases.

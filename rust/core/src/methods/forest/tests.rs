@@ -35,7 +35,7 @@ impl Example {
     fn new(samples: usize, variants: usize, target: Target) -> Self {
         let calls = random_counts(samples, variants, 0.05, 5);
         let filled = |(variant, row): (usize, &Vec<i8>)| {
-            row.iter().map(|&call| u8::try_from(call).unwrap_or(variant as u8 % 3)).collect()
+            row.iter().map(|&call| u8::try_from(call).unwrap_or((variant % 3) as u8)).collect()
         };
         let counts: Vec<Vec<u8>> = calls.iter().enumerate().map(filled).collect();
         let shares = (0..variants).map(|v| [[0.0, 0.0], [1.0, 0.0], [0.0, 1.0]][v % 3]).collect();
