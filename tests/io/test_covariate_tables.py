@@ -57,6 +57,9 @@ def test_a_sample_file_declares_its_levels(tmp_path):
     written(tmp_path / "a.sample", "ID_1 ID_2 missing wave status\n0 0 0 D B\n" + "".join(rows))
     read = gp.read(write_bgen(tmp_path / "a.bgen", cohort), covariates="wave")
     assert gp.associate(read)["beta"].item() == pytest.approx(0, abs=1e-6)
+    sheet = {"phenotypes": tmp_path / "a.sample", "outcome": "status", "covariates": "wave"}
+    beside = gp.read(cohort.write(tmp_path / "b.bed"), **sheet)
+    assert beside.samples["outcome", "wave"].equals(read.samples["outcome", "wave"])
 
 
 @pytest.mark.parametrize(

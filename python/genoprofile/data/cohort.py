@@ -374,18 +374,6 @@ class Cohort(Summarized):
             return Survival(values, known["time"].to_numpy(), entry)
         return Quantitative(values) if known["outcome"].dtype.is_float() else Binary(values)
 
-    def labelled(self) -> tuple[Self, NDArray[np.bool]]:
-        """The people whose outcome is known, and which of them are cases. Needs both classes."""
-        refuse_fork()
-        outcome = self.samples["outcome"]
-        known = self.filter_samples(outcome.is_not_null()) if outcome.has_nulls() else self
-        is_case = known.samples["outcome"].to_numpy()
-        if is_case.all() or not is_case.any():
-            raise InputError(
-                " ".join([f"Both cases and controls are needed: {self._classes()}.", *self.notes])
-            )
-        return known, is_case
-
     @contextmanager
     def shared_with(self, executor: Executor | None) -> Iterator[Self]:
         """The cohort as workers get it: genotypes held in memory go once to a file that they map.

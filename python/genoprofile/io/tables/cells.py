@@ -167,6 +167,12 @@ def numbers(column: pl.Series) -> pl.Series:
     return words.cast(pl.Float64, strict=False).fill_nan(None)
 
 
+def as_levels(column: pl.Series) -> pl.Series:
+    """For a text column whose numbers are labels, and no measurements."""
+    is_missing = labels(column).fill_null("-9") == "-9"
+    return column.set(is_missing, None).cast(pl.Categorical)
+
+
 def sexes(column: pl.Series, *, zero: str | None = None) -> pl.Series:
     """`male`, `female` or null, from PLINK's numbers or from words. `zero` is what 0 means."""
     return labels(column).replace_strict(SEXES | {"0": zero}, default=None, return_dtype=pl.String)

@@ -20,8 +20,6 @@ from genoprofile.io.tables.reader import is_path, is_typed, read_table
 from genoprofile.runtime.display import counted
 from genoprofile.runtime.forks import refuse_fork
 
-LARGEST_FAMILY = 20
-
 
 def noted[C: Cohort](cohort: C, notes: Sequence[str]) -> C:
     return replace(cohort, notes=tuple(dict.fromkeys([*cohort.notes, *notes])))
@@ -36,9 +34,23 @@ def read_people(source: Any, id_column: str | None, prefix: str = "PHENO") -> Pe
     """From a file or a frame. `id_column` may be meant for another of the user's tables."""
     refuse_fork()
     table, origin = read_table(source), str(source) if is_path(source) else "the frame"
+    if origin.lower().endswith(".sample"):
+        table = _below_oxford_types(table)
     if not is_typed(source) and cells.find_column(table, [*SAMPLE_NAMES, id_column or ""]) is None:
         table = _with_plink_header(table, prefix)
     return People.of(table, origin, likely_id_column(table, id_column), is_typed=is_typed(source))
+
+
+def _below_oxford_types(table: pl.DataFrame) -> pl.DataFrame:
+    """The second line of a .sample gives each column's type, of which D has levels."""
+    if table.is_empty() or not set(kinds := table.row(0)) <= set("0BCDP"):
+        return table
+    return pl.DataFrame(
+        [
+            cells.as_levels(column) if kind == "D" else column
+            for column, kind in zip(table[1:], kinds, strict=True)
+        ]
+    )
 
 
 def _with_plink_header(table: pl.DataFrame, prefix: str) -> pl.DataFrame:
