@@ -14,6 +14,7 @@ from filesets import cohort_vcf, named_cohort, write_bgen, write_pgen, write_pli
 from genoprofile.data.covariates import CovariateCoding
 from genoprofile.data.preparation import Preparation
 from genoprofile.io.tables.reader import read_table
+from genoprofile.prepare import prepared
 
 THREE = named_cohort(3, 2)
 
@@ -194,8 +195,10 @@ def test_family_ids_group_at_any_size_that_a_fold_can_hold(tmp_path, size, group
         gp.read(write_plink(tmp_path / "b.bed", cohort), phenotypes=table),
         gp.read(written(tmp_path / "a.vcf", cohort_vcf(cohort)), phenotypes=table),
     ]:
-        assert (None if read.groups is None else len(set(read.groups))) == groups
-        assert read.has_assumed_groups == bool(groups)
+        assert (read.groups is not None) == (size == 2)
+        # Two variants cannot show that a family is none.
+        found = prepared(read).groups
+        assert (None if found is None else len(set(found))) == groups
 
 
 def test_groups_come_from_pandas_of_any_type():

@@ -28,6 +28,10 @@ VARIANT_COLUMNS = VARIANT_SCHEMA.names()
 GENOME_WIDE = 3000
 ID_COLUMNS = ["sample_id", "family_id"]
 TIME_COLUMNS = ["time", "entry"]  # of a survival outcome
+# So few people with one ID may be a household or a matched set, and need not be related.
+HOUSEHOLD = 20
+# Where larger families are named, a column of the samples that numbers all of them, large or small.
+FAMILY_GROUP = "family_group"
 SEX_NAMES = ["sex", "gender"]
 SEXES = {
     **dict.fromkeys(["1", "m", "male", "males", "man", "men", "true"], "male"),

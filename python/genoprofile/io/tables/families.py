@@ -8,16 +8,20 @@ import numpy as np
 import polars as pl
 
 from genoprofile.data import Cohort
+from genoprofile.data.columns import FAMILY_GROUP, HOUSEHOLD
 from genoprofile.errors import InputError
 from genoprofile.io.tables import cells
 from genoprofile.io.tables.joins import FAMILY_NAMES
-from genoprofile.io.tables.phenotypes import Phenotypes, read_people, table_with
+from genoprofile.io.tables.phenotypes import Phenotypes, noted, read_people, table_with
 
 FOLDS = 5  # a group that one of so many folds cannot hold is a population, a centre or a batch
 
 
 def with_assumed_families[C: Cohort](cohort: C, tables: Sequence[Phenotypes] = ()) -> C:
-    """Relatives in different folds leak outcomes, and on a small panel only their IDs show them."""
+    """Relatives in different folds leak outcomes, and on a small panel only their IDs show them.
+
+    A large family may be a population, so it is left for the recipe to judge by its genotypes.
+    """
     largest, best = len(cohort.samples) // FOLDS, pl.Series("family_id", [], pl.String)
     for family in _family_ids(cohort, tables):
         if family.n_unique() == len(family) or not family.count():
@@ -28,12 +32,22 @@ def with_assumed_families[C: Cohort](cohort: C, tables: Sequence[Phenotypes] = (
     cohort = _with_family_ids(cohort, tables)
     if not best.count():
         return cohort
-    note = (
-        f"{best.count():,} people share {best.drop_nulls().n_unique():,} family IDs, and are "
-        "grouped as relatives."
-    )
-    grouped = Phenotypes(best.to_frame(), "The cohort", notes=[note]).put_groups(cohort, best.name)
-    return replace(grouped, has_assumed_groups=True)
+    is_large = best.to_frame().select(pl.len().over(best.name) > HOUSEHOLD).to_series()
+    small = best.set(is_large, None)
+    if small.count() < best.count():
+        every = pl.Series(FAMILY_GROUP, _grouped(cohort, best).groups)
+        cohort = replace(cohort, samples=cohort.samples.with_columns(every))
+    if small.count():
+        note = (
+            f"{small.count():,} people share {small.drop_nulls().n_unique():,} family IDs, and are "
+            "grouped as relatives."
+        )
+        cohort = noted(_grouped(cohort, small), [note])
+    return replace(cohort, has_assumed_groups=True)
+
+
+def _grouped[C: Cohort](cohort: C, families: pl.Series) -> C:
+    return Phenotypes(families.to_frame(), "The cohort").put_groups(cohort, families.name)
 
 
 def _with_family_ids[C: Cohort](cohort: C, tables: Sequence[Phenotypes]) -> C:
@@ -62,7 +76,7 @@ def with_named_groups[C: Cohort](cohort: C, name: str, tables: Sequence[Phenotyp
     choices = [family for family in _family_ids(cohort, tables) if family.count()]
     if not choices:
         raise InputError("No file has family IDs (FID) to make groups of.")
-    grouped = [Phenotypes(c.to_frame(), "The cohort").put_groups(cohort, c.name) for c in choices]
+    grouped = [_grouped(cohort, families) for families in choices]
     return min(grouped, key=lambda each: len(np.unique(np.asarray(each.groups))))
 
 
