@@ -1,8 +1,14 @@
+import os
 from pathlib import Path
 
 import pytest
 
 from genoprofile.cli import main
+
+# Test processes already fill the cores, and idle pools of threads would only spin.
+if "PYTEST_XDIST_WORKER" in os.environ:
+    os.environ.setdefault("POLARS_MAX_THREADS", "1")
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 PUBLIC_DATA = Path(__file__).parents[2] / "shared" / "data"
 

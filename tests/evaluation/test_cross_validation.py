@@ -30,9 +30,9 @@ def test_the_auc_is_the_mean_over_folds():
 
 def test_a_folds_own_outcomes_have_no_part_in_its_scores():
     cohort = additive_cohort(200, 40)
-    result = gp.cross_validate(gp.AUCRF(trees=20), cohort)
+    result = gp.cross_validate(gp.AUCRF(trees=20), cohort, prepare=False)
     is_first = (result.predictions["fold"] == 1).to_numpy()
-    model = gp.AUCRF(trees=20).fit(cohort.filter_samples(~is_first))
+    model = gp.AUCRF(trees=20).fit(cohort.filter_samples(~is_first), prepare=False)
     scores = model.predict(cohort.filter_samples(is_first))["score"]
     assert scores.equals(result.predictions.filter(fold=1)["score"])
 
@@ -109,7 +109,10 @@ def test_family_ids_keep_relatives_in_one_fold(tmp_path):
     for cohort in sibs, gp.read(sibs.write_bed(tmp_path / "sibs")):
         low, high = gp.cross_validate(gp.RandomForest(trees=30), cohort).auc_interval
         assert low < 0.5 < high
-    assert gp.cross_validate(gp.RandomForest(trees=30), sibs.with_groups(None)).auc > 0.95
+    assert (
+        gp.cross_validate(gp.RandomForest(trees=30), sibs.with_groups(None), prepare=False).auc
+        > 0.95
+    )
 
 
 def test_a_family_id_that_names_a_population_makes_no_group():

@@ -198,13 +198,13 @@ def test_training_people_are_refused_even_renamed_but_recycled_ids_pass(variants
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_commands_fit_validate_and_evaluate(kind, command, tmp_path):
-    everyone = aged(kind, 800)[0]
+    everyone = aged(kind, 1600)[0]
     table = everyone.samples.drop("family_id", "sex").rename({"outcome": "血圧"})
-    table.with_columns(clinic=np.where(np.arange(800) % 3, "北", "<b>")).write_csv(
+    table.with_columns(clinic=np.where(np.arange(1600) % 3, "北", "<b>")).write_csv(
         tmp_path / "p.csv"
     )
     old, new = (
-        everyone.filter_samples(np.arange(800) % 2 == half).write_bed(tmp_path / f"half{half}")
+        everyone.filter_samples(np.arange(1600) % 2 == half).write_bed(tmp_path / f"half{half}")
         for half in (0, 1)
     )
     reading = (
@@ -225,7 +225,7 @@ def test_the_commands_fit_validate_and_evaluate(kind, command, tmp_path):
 
     command("evaluate", model, new, *reading, "--by", "clinic", "--out", tmp_path / "one")
     summary = json.loads((tmp_path / "one/summary.json").read_text())
-    cohort = everyone.filter_samples(np.arange(800) % 2 == 1)
+    cohort = everyone.filter_samples(np.arange(1600) % 2 == 1)
     assert summary["gain"] == pytest.approx(gp.evaluate(gp.load(model), cohort).gain)
     assert [row["group"] for row in summary["by_group"]] == ["<b>", "北"]
     report = (tmp_path / "one/report.html").read_text(encoding="utf-8")

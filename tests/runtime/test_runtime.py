@@ -90,9 +90,9 @@ from concurrent.futures import ProcessPoolExecutor
 import numpy as np, polars, genoprofile as gp
 if __name__ == "__main__":
     counts = np.random.default_rng(0).integers(0, 3, (100, 5))
-    cohort, method = gp.Cohort.from_numpy(counts, outcome=counts[:, 0] > 0), gp.RandomForest(trees=5)
+    job = gp.RandomForest(trees=5), gp.Cohort.from_numpy(counts, outcome=counts[:, 0] > 0)
     with ProcessPoolExecutor(1) as pool:
-        print(gp.cross_validate(method, cohort, executor=pool).auc == gp.cross_validate(method, cohort).auc)
+        print(gp.cross_validate(*job, executor=pool).auc == gp.cross_validate(*job).auc)
 """)
     words = [sys.executable, tmp_path / "script.py"]
     assert subprocess.run(words, capture_output=True, timeout=300).stdout.strip() == b"True"

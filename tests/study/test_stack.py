@@ -10,6 +10,7 @@ from genoprofile.study.crossfit import CrossFit, Folds
 from genoprofile.study.nested import nested_sets
 from genoprofile.study.stacking import StackWeights
 
+pytestmark = pytest.mark.filterwarnings("ignore:Too many calls are missing")
 LASSO, FOREST = gp.PenalizedRegression(), gp.RandomForest(trees=60)
 
 

@@ -113,6 +113,8 @@ def evaluate(
                 f"The model was fitted to a {one.outcome_kind} outcome, and this cohort's is "
                 f"{outcome.kind}."
             )
+    for one in models.values() if check_overlap else ():
+        notes += filter(None, [one.check_overlap(known, threads=threads)])
     # Otherwise a missing call would count as no copy, and a batch effect would look like a signal.
     models = {name: one.with_frequencies(known, threads=threads) for name, one in models.items()}
     predictions = [
@@ -125,8 +127,6 @@ def evaluate(
         )
         for one in models.values()
     ]
-    for one in models.values() if check_overlap else ():
-        notes += filter(None, [one.check_overlap(known, threads=threads)])
 
     ready = prepared(cohort, prepare=prepare, threads=threads)
     labels, (adjusted, _) = group_labels(ready, by), ready.observed()
@@ -152,7 +152,7 @@ def evaluate(
         )
         whole = Performance(held_out.take(is_covered), notes=tuple(dict.fromkeys(notes)))
         results[name] = with_groups(whole, None if labels is None else labels.filter(is_covered))
-    is_several = isinstance(model, list | tuple | Mapping)
+    is_several = len(results) > 1 or isinstance(model, list | tuple | Mapping)
     return Comparison(results) if is_several else next(iter(results.values()))
 
 

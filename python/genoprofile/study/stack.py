@@ -8,9 +8,10 @@ from genoprofile.data import Cohort
 from genoprofile.errors import InputError
 from genoprofile.evaluation.cross_validation import check_prevalence
 from genoprofile.methods.base import Cost, Fitted, Method, Training
-from genoprofile.models.stacked import StackedScorer
+from genoprofile.models.stacked import Part, StackedScorer
 from genoprofile.runtime import checks
 from genoprofile.study.crossfit import CrossFit, Folds, fit_to_everyone
+from genoprofile.study.members import centre_and_scale
 from genoprofile.study.stacking import StackWeights
 
 MAX_MEMBERS, MAX_FOLDS = 50, 20
@@ -86,13 +87,19 @@ class Stack(Method):
         if not isinstance(fitted.scorer, StackedScorer):
             return fitted
         methods = dict(zip(distinct_names(self.methods), self.methods, strict=True))
-        parts = []
-        for name, part in zip(
-            fitted.details["members"]["method"], fitted.scorer.parts, strict=True
-        ):
+        parts, intercept = [], fitted.scorer.intercept
+        names = fitted.details["members"]["method"]
+        for name, part in zip(names, fitted.scorer.parts, strict=True):
             own = Fitted(fitted.variants[part.rows], {}, part.scorer)
-            parts.append(replace(part, scorer=methods[name]._delivered(own, training).scorer))
-        return replace(fitted, scorer=replace(fitted.scorer, parts=parts))
+            delivered, weight = methods[name]._delivered(own, training), part.weight
+            if delivered.scorer is not part.scorer:
+                # A regrown forest's scores have a centre and a spread of their own.
+                centre, scale = centre_and_scale(own, training)
+                new_centre, new_scale = centre_and_scale(delivered, training)
+                weight *= scale / new_scale
+                intercept += part.weight * centre - weight * new_centre
+            parts.append(Part(delivered.scorer, part.rows, weight))
+        return replace(fitted, scorer=replace(fitted.scorer, parts=parts, intercept=intercept))
 
 
 def distinct_names(methods: Sequence[Method]) -> list[str]:

@@ -116,10 +116,9 @@ class StackWeights:
         whole = StackedScorer(parts, covariate_weights, self.intercept - centres)
         scorer, columns = whole.simplified(len(rows)), {"importance": importance[order]}
         if isinstance(scorer, LinearScorer):
-            zero, one, two, _ = scorer.contributions.T
-            columns["weight"] = (two - zero) / 2
-            if (abs(dominance := one - (zero + two) / 2) > 1e-9 * abs(two - zero)).any():
-                columns["dominance"] = dominance
+            columns["weight"] = scorer.weights
+            if (abs(scorer.dominance) > 1e-9 * abs(scorer.weights)).any():
+                columns["dominance"] = scorer.dominance
         table = [(name, weight, len(member.rows)) for name, member, _, weight, _ in used]
         kept = ", ".join(name for name, *_ in used)
         return Fitted(

@@ -1,6 +1,8 @@
 """What every page shares: the template's filters, its figures, and the record of the run."""
 
+import os
 import platform
+import re
 import shlex
 import warnings
 from base64 import b64encode
@@ -23,7 +25,16 @@ from genoprofile.plots import performance as plots
 
 def rendered(template: str, command: Sequence[str], inputs: Iterable[Path], **values: Any) -> str:
     """Files are named without their folders, which are no business of a report's readers."""
+    inputs = list(inputs)
+    folders = {f"{form.parent}{os.sep}" for path in inputs for form in (path, path.resolve())}
+    longest_first = sorted((name for name in folders if len(name) > 2), reverse=True)
+    known = rf"(?<!\S)({'|'.join(map(re.escape, longest_first))})"
+
+    def without_folders(value: Any) -> Any:
+        return re.sub(known, "", value) if type(value) is str and " " in value else value
+
     environment = Environment(
+        finalize=without_folders,
         loader=PackageLoader("genoprofile.study.report", "."),
         autoescape=True,
         undefined=StrictUndefined,
