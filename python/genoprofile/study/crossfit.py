@@ -32,6 +32,7 @@ class Folds:
     fold: NDArray[np.int64]
     threads: int | None
     keeps_models: bool  # of the fits without one fold; those to everyone always keep theirs
+    delivers: bool = False  # each fit takes the form that a user would get
     _trainings: dict[LeftOut, Training] = field(default_factory=dict, init=False)
 
     @property
@@ -61,6 +62,7 @@ class Folds:
         self, method: Method, left_out: LeftOut, training: Training, fitted: Fitted
     ) -> Member:
         people = self.cohort.filter_samples(self.people(left_out))
+        fitted = training.deliver(method, fitted) if self.delivers else fitted
         return Member.of(method, training, fitted, people, self.keeps_models and len(left_out) == 1)
 
 

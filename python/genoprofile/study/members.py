@@ -36,7 +36,7 @@ class Member:
     def of(
         cls, method: Method, training: Training, fitted: Fitted, left_out: Cohort, keeps_model: bool
     ) -> Self:
-        centre, scale = centre_and_scale(fitted, training)
+        centre, scale = _standard(fitted, training)
         held_out = pl.DataFrame(schema=dict.fromkeys(COLUMNS, pl.Float64))
         if left_out.shape[0]:
             score, genetic, covariates = fold_scores(fitted, training, left_out)[COLUMNS]
@@ -66,7 +66,7 @@ class Member:
         )
 
 
-def centre_and_scale(fitted: Fitted, training: Training) -> tuple[float, float]:
+def _standard(fitted: Fitted, training: Training) -> tuple[float, float]:
     """A predictor is only centred. Other scores, whose spread varies from fit to fit, are scaled.
 
     A model scores its own training people too widely, so the spread is that of synthetic people,

@@ -8,10 +8,8 @@ from genoprofile.data import Cohort
 from genoprofile.errors import InputError
 from genoprofile.evaluation.cross_validation import check_prevalence
 from genoprofile.methods.base import Cost, Fitted, Method, Training
-from genoprofile.models.stacked import Part, StackedScorer
 from genoprofile.runtime import checks
 from genoprofile.study.crossfit import CrossFit, Folds, fit_to_everyone
-from genoprofile.study.members import centre_and_scale
 from genoprofile.study.stacking import StackWeights
 
 MAX_MEMBERS, MAX_FOLDS = 50, 20
@@ -70,36 +68,22 @@ class Stack(Method):
     def _fit(self, training: Training) -> Fitted:
         check_prevalence(self.prevalence, training.cohort)
         fold, places = training.folds(self.folds, self.seed), range(len(self.methods))
-        folds = Folds(training.cohort, fold, training.threads, keeps_models=False)
+        # The weights must suit the members as a user gets them: a regrown forest is less noisy.
+        delivers = training.whole is None
+        folds = Folds(
+            training.cohort, fold, training.threads, keeps_models=False, delivers=delivers
+        )
         fits = CrossFit(self.methods, folds, training.executor)
         fits.run(dict.fromkeys(places, tuple(frozenset({one}) for one in range(folds.count))))
         baseline = fits.out_of_fold("covariate_score", [0])[:, 0]
         weights = StackWeights.fit(fits.out_of_fold("score", places), baseline, training.outcome)
         plain = replace(training, inference=False)
         members = [
-            fit_to_everyone(method, plain, is_delivered=False) if weight else None
+            fit_to_everyone(method, plain, is_delivered=delivers) if weight else None
             for method, weight in zip(self.methods, weights.weights, strict=True)
         ]
         weights = weights.at_prevalence(self.prevalence, training.outcome)
         return weights.fitted(distinct_names(self.methods), members, training.coding)
-
-    def _delivered(self, fitted: Fitted, training: Training) -> Fitted:
-        if not isinstance(fitted.scorer, StackedScorer):
-            return fitted
-        methods = dict(zip(distinct_names(self.methods), self.methods, strict=True))
-        parts, intercept = [], fitted.scorer.intercept
-        names = fitted.details["members"]["method"]
-        for name, part in zip(names, fitted.scorer.parts, strict=True):
-            own = Fitted(fitted.variants[part.rows], {}, part.scorer)
-            delivered, weight = methods[name]._delivered(own, training), part.weight
-            if delivered.scorer is not part.scorer:
-                # A regrown forest's scores have a centre and a spread of their own.
-                centre, scale = centre_and_scale(own, training)
-                new_centre, new_scale = centre_and_scale(delivered, training)
-                weight *= scale / new_scale
-                intercept += part.weight * centre - weight * new_centre
-            parts.append(Part(delivered.scorer, part.rows, weight))
-        return replace(fitted, scorer=replace(fitted.scorer, parts=parts, intercept=intercept))
 
 
 def distinct_names(methods: Sequence[Method]) -> list[str]:
