@@ -1,6 +1,7 @@
 """What a model's files tell of its training people, and to whom."""
 
 import sys
+import warnings
 import zipfile
 from dataclasses import replace
 
@@ -74,6 +75,14 @@ def test_strangers_who_look_alike_on_a_few_variants_pass(variants):
     assert variants != 5 or "Too few variants" in caution
     with pytest.raises(gp.InputError, match="were in the training set"):
         model.check_overlap(training)
+
+
+def test_evaluate_refuses_renamed_training_people_and_says_when_it_cannot_check(model, people):
+    with pytest.raises(gp.InputError, match="were in the training set"):
+        gp.evaluate(model, renamed(people), min_coverage=0)
+    with warnings.catch_warnings(action="ignore", category=gp.GenoprofileWarning):
+        result = gp.evaluate(replace(model, roster=None), people, min_coverage=0)
+    assert "could not be checked" in repr(result)
 
 
 def test_a_model_of_many_frequencies_is_for_its_owner_alone(people, tmp_path):

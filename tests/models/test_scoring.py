@@ -315,3 +315,15 @@ def test_a_cohort_with_only_the_models_own_variants_gives_no_warning():
     model = gp.OptimalAUC(max_order=1).fit(cohort, inference=False)
     own = cohort.filter_variants(pl.col("variant_id").is_in(model.variants["variant_id"].implode()))
     assert model.predict(own).equals(model.predict(cohort))
+
+
+def test_missing_calls_earn_a_published_score_no_credit():
+    rng, is_case = np.random.default_rng(0), np.arange(600) % 2 == 0
+    counts = rng.binomial(2, 0.8, (600, 2000))
+    counts[rng.random(counts.shape) < np.where(is_case, 0.01, 0.03)[:, None]] = -1
+    cohort = gp.Cohort.from_numpy(counts, outcome=is_case, variants=named_variants(2000))
+    score = gp.read_score(cohort.variants.with_columns(beta=1.0))
+    with pytest.warns(gp.GenoprofileWarning, match="no copy"):
+        raw = score.predict(cohort)["score"].to_numpy()
+    assert (raw[is_case, None] > raw[~is_case]).mean() > 0.8
+    assert gp.evaluate(score, cohort, prepare=False).auc == pytest.approx(0.5, abs=0.07)

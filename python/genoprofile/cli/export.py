@@ -41,6 +41,8 @@ def export(
             "--columns beta=NAME."
         )
     panel = opening.panel(Reading(), threads)
+    if panel and not is_piped:
+        check_target(out, overwrite=overwrite, inputs=panel.inputs)
     if out.suffix == ".model":
         opened = opened.with_reference(panel, threads=threads) if panel else opened
         print(opened.save(out, overwrite=overwrite))

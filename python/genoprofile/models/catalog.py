@@ -81,11 +81,9 @@ def read_scores(source: Any, columns: Mapping[str, str] | None = None) -> list[M
     models = []
     for name, part in parts:
         rows, effects = _Rows.of(part), _effects(part)
-        # One large array gets large pages, and so is filled much faster than many small ones.
-        tables = np.empty((len(effects), len(part.table), 4))
-        for effect, amounts in zip(effects, tables, strict=True):
+        for effect in effects:
             own = effect.column if len(parts) == 1 else f"{name} {effect.column}"
-            models.append(rows.model(own if len(effects) > 1 else name, effect, amounts, inputs))
+            models.append(rows.model(own if len(effects) > 1 else name, effect, inputs))
     return models
 
 
@@ -115,11 +113,11 @@ def _effects(file: WeightTable) -> list[Effect]:
         return [effect]
     if file.has(DOSAGE_WEIGHTS[0]):
         return [Effect(file.numbers(file.column("beta")), DOSAGE_WEIGHTS[1])]
-    if effects := file.other_numbers():
-        return effects
     file.refuse(
         pl.Series([file.has(*file.names["beta"])]), file.column("beta"), "gives the row no weight"
     )
+    if effects := file.other_numbers():
+        return effects
     raise file.lacks("weights", "beta", "odds_ratio")
 
 
@@ -156,13 +154,13 @@ class _Rows:
         unfilled = np.flatnonzero(variants["frequency"].is_null())
         return cls(file, variants, unfilled, _codings(file), per_dosage, _notes(file, variants))
 
-    def model(self, name: str, effect: Effect, amounts: Floats, inputs: tuple[Path, ...]) -> Model:
-        """Fills `amounts` with the scorer's contributions."""
+    def model(self, name: str, effect: Effect, inputs: tuple[Path, ...]) -> Model:
         effect, cautions = _on_log_scale(self.file, effect)
         notes, weights = [self.file.account_of(effect), *cautions], effect.values.to_numpy()
         codings = np.broadcast_to(
             CODINGS["additive"] if self.codings is None else self.codings, (len(weights), 3)
         )
+        amounts = np.empty((len(weights), 4))
         with np.errstate(invalid="ignore"):  # an infinite weight is refused below
             for copies in range(3):
                 np.multiply(weights, codings[:, copies], out=amounts[:, copies])

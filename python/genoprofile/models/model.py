@@ -186,7 +186,8 @@ class Model(ModelContents, Summarized):
         if not isinstance(self.scorer, LinearScorer) or not len(rows := self.scorer.unfilled):
             return self
         found = self._located(cohort, Options(threads=threads))
-        return self.filled(found.genotypes.take_variants(rows).moments(threads).frequencies)
+        model = self.filled(found.genotypes.take_variants(rows).moments(threads).frequencies)
+        return replace(model, inputs=(*self.inputs, *cohort.inputs))
 
     def lifted(self, chain: PathLike) -> Self:
         """Moves the model to another genome build.
