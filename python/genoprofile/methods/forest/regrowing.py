@@ -18,7 +18,7 @@ from genoprofile.runtime import Task
 from genoprofile.stats.arrays import Floats, Rows
 
 PIECES = 64
-MOST_TREES = 200
+MOST_TREES = 400
 # Past this many synthetic calls, regrowing would take many times the fit's memory.
 MOST_CALLS = 10**9
 
@@ -36,8 +36,8 @@ def regrown(
     genotypes, design = synthetic_people(training, variants[in_genome], count, rng)
     labels = scorer.mean_leaves(genotypes.take_variants(np.argsort(in_genome)), design, threads)
     # Trees favour strong variants. With as many candidates as the first they would do so a second
-    # time, and lose the weak ones.
-    mtry = max(round(0.35 * first.options(len(variants))["mtry"]), 3)
+    # time, and lose the weak ones. Among a few variants, two would often both be used up.
+    mtry = max(int(0.3 * first.options(len(variants))["mtry"]), 2 if len(variants) > 12 else 3)
     min_leaf = min(max(count // 2_000, 5), 25)
     settings = Settings(
         _core.forest.Target.MEANS, min(first.trees, MOST_TREES), mtry, min_leaf, seed=first.seed
