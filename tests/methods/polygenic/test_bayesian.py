@@ -40,7 +40,7 @@ def test_scores_are_calibrated_on_new_people_beside_a_covariate(kind):
     people, genetic, _ = population()
     age = np.random.default_rng(0).normal(50, 10, len(genetic))
     aged = people.with_covariates(people.samples.select("sample_id", age=age))
-    cohort = with_trait(aged, 1.4 * genetic + 0.05 * (age - 50), kind)
+    cohort = with_trait(aged, 1.4 * genetic + 0.12 * (age - 50), kind)
     model = QUICK.fit(cohort.take_samples(TRAINING), prepare=False)
     test, outcome = cohort.take_samples(TEST).observed()
     found = model.predict(test)

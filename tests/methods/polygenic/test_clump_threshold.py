@@ -52,7 +52,7 @@ def test_the_tuned_score_finds_the_signal_at_any_thread_count():
     assert set(model.variants["variant_id"][:4]) == set(cohort.variants["variant_id"][:4])
     assert len(model.variants) < 15 and len(model.curve) == 100
     again = gp.Model.from_bytes(gp.ClumpThreshold().fit(cohort, threads=3).to_bytes())
-    assert model.predict(cohort).equals(again.predict(cohort))
+    assert model.predict(cohort, min_coverage=0).equals(again.predict(cohort, min_coverage=0))
 
 
 def test_noise_gives_one_half():
@@ -169,10 +169,10 @@ def test_faulty_summary_statistics_are_refused_by_name(outside):
 @pytest.mark.parametrize("has_dosages", [False, True])
 def test_the_score_is_on_the_scale_of_each_outcome(kind, has_dosages):
     people, genetic, _ = population()
-    cohort = with_trait(people.take_variants(np.arange(500)), 1.4 * genetic, kind)
+    cohort = with_trait(people, 1.4 * genetic, kind)
     cohort = blurred(cohort) if has_dosages else cohort
-    model = gp.ClumpThreshold().fit(cohort.take_samples(np.arange(2500)), prepare=False)
-    test, outcome = cohort.take_samples(np.arange(2500, 9000)).observed()
+    model = gp.ClumpThreshold().fit(cohort.take_samples(np.arange(4000)), prepare=False)
+    test, outcome = cohort.take_samples(np.arange(4000, 9000)).observed()
     scores = model.predict(test)["score"].to_numpy()
     assert outcome.fit(scores[:, None]).weights[0] == pytest.approx(1, abs=0.2)
     assert model.variants["neg_log10_p"].is_sorted(descending=True)

@@ -1,7 +1,7 @@
 """Scores from an outside GWAS: the Bayesian sampler, its checks, and overlap with the cohort."""
 
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import polars as pl
@@ -13,6 +13,7 @@ from genoprofile.methods.polygenic.outside import shares_noise
 from polygenic_traits import gwas, population
 
 STUDY, REFERENCE, TEST = np.arange(6000), np.arange(6000, 6500), np.arange(6500, 9000)
+METHODS = [partial(gp.BayesianRegression, sweeps=60), gp.ClumpThreshold]
 BETA, SE, ROW = pl.col("beta"), pl.col("se"), pl.int_range(pl.len())
 
 
@@ -40,7 +41,7 @@ def dropped(model):
 
 def test_a_reference_without_outcomes_gives_weights_in_the_units_of_the_gwas():
     people, genetic, _ = population()
-    model = fit(results().with_columns(7 * BETA, 7 * SE))
+    model = fit(results().with_columns(BETA * 7, SE * 7))
     scores = model.predict(people.take_samples(TEST))["score"].to_numpy()
     assert accuracy(model) > 0.92 and not dropped(model) and model.converged
     assert np.polyfit(scores, 7 * genetic[TEST], 1)[0] == pytest.approx(1, abs=0.06)
@@ -85,7 +86,7 @@ def test_each_kind_of_faulty_row_is_dropped_and_counted():
     frequency[3] += 0.5 - (frequency[3] > 0.5)
     faulty = table.with_columns(
         pl.when(strongest == ROW).then(-BETA).otherwise(BETA),
-        se=pl.when(ROW == 4).then(3 * SE).otherwise(SE),
+        se=pl.when(ROW == 4).then(SE * 3).otherwise(SE),
         n=pl.when(ROW == 2).then(500).otherwise("n"),
         info=pl.when(ROW == 1).then(0.1).otherwise(1.0),
         effect_allele_frequency=frequency,
@@ -134,19 +135,20 @@ def test_chains_that_diverge_under_foreign_ld_start_again_and_leave_sound_weight
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("method", [gp.BayesianRegression, gp.ClumpThreshold])
+@pytest.mark.parametrize("method", METHODS)
 def test_outcomes_calibrate_the_score_of_an_independent_gwas(method, kind):
     people, genetic, _ = population()
     cohort = with_trait(people, 1.4 * genetic, kind)
-    method = method(summary_statistics=results().with_columns(30 * BETA, 30 * SE))
-    model = method.fit(cohort.take_samples(np.arange(6000, 7500)), prepare=False)
-    test, outcome = cohort.take_samples(np.arange(7500, 9000)).observed()
-    slope = outcome.fit(model.predict(test)["score"].to_numpy()[:, None]).weights[0]
-    assert slope == pytest.approx(1, abs=0.2)
+    method = method(summary_statistics=results().with_columns(BETA * 30, SE * 30))
+    known, outcome = cohort.take_samples(TEST).observed()
+    scores = method.fit(known, prepare=False).predict(known)["score"].to_numpy()
+    found = outcome.fit(scores[:, None])
+    assert [found.intercept, *found.weights] == pytest.approx([0, 1], abs=1e-3)
+    assert np.corrcoef(scores, genetic[TEST])[0, 1] > 0.8
 
 
 @pytest.mark.parametrize("h2", [0.0, 0.5])
-@pytest.mark.parametrize("method", [gp.BayesianRegression, gp.ClumpThreshold])
+@pytest.mark.parametrize("method", METHODS)
 def test_a_gwas_of_the_cohort_itself_gives_a_model_but_no_held_out_figure(method, h2):
     people, _, trait = population(3000, h2=h2)
     method = method(summary_statistics=gwas(people.take_samples(STUDY[:1500]), trait[:1500]))

@@ -173,7 +173,7 @@ fn products<const SHIFTED: bool>(left: &[&[Bytes]], right: &[&[Bytes]], sums: &m
                 match columns.len() {
                     1 => multiply::<_, SHIFTED, 1>(simd, own, [other(0)], &mut tile),
                     2 => multiply::<_, SHIFTED, 2>(simd, own, [other(0), other(1)], &mut tile),
-                    _ => multiply::<_, SHIFTED, 4>(simd, own, std::array::from_fn(other), &mut tile),
+                    _ => multiply::<_, SHIFTED, 4>(simd, own, [0, 1, 2, 3].map(other), &mut tile),
                 }
                 for (row, tile) in tile.iter().enumerate().take(rows.len()) {
                     let sums = &mut sums[(top + row) * right.len() + side..][..columns.len()];

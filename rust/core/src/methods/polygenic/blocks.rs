@@ -89,7 +89,8 @@ pub fn block_ld(view: &View, variants: Range<usize>, factors: &[f32], job: &Job)
         chunks.push(own);
         for (index, earlier) in chunks.iter().enumerate() {
             correlations(&chunks[chunks.len() - 1], earlier, &mut found);
-            vectorized!(_ => for (left, row) in (first - variants.start..).zip(found.chunks(earlier.variants())) {
+            let rows = (first - variants.start..).zip(found.chunks(earlier.variants()));
+            vectorized!(_ => for (left, row) in rows {
                 for (right, &r) in (index * CHUNK..left).zip(row) {
                     ld.set(left, right, r * factors[left] * factors[right]);
                 }

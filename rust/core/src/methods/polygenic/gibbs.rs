@@ -66,7 +66,13 @@ impl Ld {
     }
 
     #[inline(always)]
-    fn subtract_row<S: Simd>(&self, simd: S, variant: usize, factor: f32, estimates: &mut [f32]) {
+    pub fn subtract_row<S: Simd>(
+        &self,
+        simd: S,
+        variant: usize,
+        factor: f32,
+        estimates: &mut [f32],
+    ) {
         let factor = f32x16::splat(simd, -factor / CORRELATION_UNIT);
         let estimates = estimates.as_chunks_mut::<16>().0.as_chunks_mut::<2>().0;
         for (row, estimates) in self.row(variant).as_chunks::<32>().0.iter().zip(estimates) {

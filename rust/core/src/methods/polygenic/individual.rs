@@ -122,7 +122,8 @@ impl Stretch {
         let mut sums = vec![0; 3 * traits.len()];
         for (place, variant) in variants.clone().enumerate() {
             let halves = low.as_flattened_mut().iter_mut().zip(high.as_flattened_mut());
-            vectorized!(_ => for ((low, high), &byte) in halves.zip(filled.row(place).as_flattened()) {
+            let bytes = filled.row(place).as_flattened();
+            vectorized!(_ => for ((low, high), &byte) in halves.zip(bytes) {
                 [*low, *high] = u16::from(byte).pow(2).to_le_bytes();
             });
             byte_products(&[filled.row(place), low, high], &members, &mut sums);
@@ -151,6 +152,8 @@ struct Chain<'a> {
     adjusted: &'a Adjusted<'a>,
     index: usize,
     residuals: Residuals,
+    /// Those that this sweep is summing anew, if it is.
+    renewed: Option<Residuals>,
     mixture: Mixture,
     noise: f64,
     heritability: Vec<f64>,
@@ -161,7 +164,7 @@ impl Chain<'_> {
     /// Refits the covariates and draws all but the effects, which are to be scaled by the result.
     fn finish_sweep(&mut self, tally: &Tally, is_adapting: bool, rng: &mut Stream) -> f64 {
         let (adjusted, values) = (self.adjusted, &self.adjusted.values);
-        let mut fitted = self.residuals.get(adjusted);
+        let mut fitted = self.renewed.take().as_ref().unwrap_or(&self.residuals).get(adjusted);
         adjusted.project(&mut fitted);
         fitted.iter_mut().zip(values).for_each(|(fitted, value)| *fitted = value - *fitted);
         self.mixture.update(tally, is_adapting, rng);
@@ -211,6 +214,7 @@ impl<'a> Pass<'a> {
                 adjusted,
                 index,
                 residuals: Residuals::new(adjusted)?,
+                renewed: None,
                 mixture: Mixture::start(adjusted.degrees, variants as f64, rng),
                 noise: 1.0,
                 heritability: Vec::new(),
@@ -234,6 +238,9 @@ impl<'a> Pass<'a> {
         for (lane, chain) in self.chains.iter_mut().enumerate() {
             let rng = &mut self.rngs[lane];
             factors[lane] = chain.finish_sweep(&tallies[lane], is_adapting, rng) as f32;
+            if chain.mixture.take_staleness() {
+                chain.renewed = Some(Residuals::new(chain.adjusted)?);
+            }
         }
         scale_effects(&mut self.effects, factors);
         Ok(())
@@ -270,17 +277,20 @@ impl<'a> Pass<'a> {
 
         let mut changes = Vec::with_capacity(BLOCK);
         for (lane, chain) in self.chains.iter_mut().enumerate() {
-            changes.clear();
-            for (place, &Standard { mean, scale }) in
-                stretch.standards(chain.index).iter().enumerate()
-            {
-                let factor = (effects[place].drawn[lane] - before[place][lane]) * scale;
-                if factor != 0.0 {
-                    changes.push(Change { bytes: rows[place], mean, factor });
+            // The running residuals hold the earlier draws already, and the renewed ones do not.
+            let renewed = chain.renewed.as_mut().map(|renewed| (renewed, 0.0));
+            for (residuals, held) in [(&mut chain.residuals, 1.0)].into_iter().chain(renewed) {
+                changes.clear();
+                for (place, own) in stretch.standards(chain.index).iter().enumerate() {
+                    let change = effects[place].drawn[lane] - held * before[place][lane];
+                    if change != 0.0 {
+                        let (bytes, factor) = (rows[place], change * own.scale);
+                        changes.push(Change { bytes, mean: own.mean, factor });
+                    }
                 }
-            }
-            if !changes.is_empty() {
-                chain.residuals.subtract(simd, chain.adjusted, &changes);
+                if !changes.is_empty() {
+                    residuals.subtract(simd, chain.adjusted, &changes);
+                }
             }
         }
         tallies

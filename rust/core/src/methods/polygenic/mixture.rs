@@ -14,6 +14,7 @@ const NORMAL_WEIGHT: f64 = 1.0 / NORMALS as f64;
 /// The scale is centred where one effect is just too small to be told from noise.
 const SCALE_PRIOR: Variance = Variance { degrees: 2.0, centre: 0.3 };
 const LEAST_SHARE: f64 = 1e-10;
+const MOST_ERROR_GROWTH: f64 = 10.0;
 
 /// A scaled inverse chi-square prior.
 pub struct Variance {
@@ -63,6 +64,8 @@ impl Tally {
 
 #[derive(Clone, Copy)]
 pub struct Mixture {
+    /// How far [`Self::rescale`] has enlarged the rounding errors of a running fit.
+    error_growth: f64,
     pub zero_share: f64,
     pub shares: [f64; NORMALS],
     pub scale: f64,
@@ -74,7 +77,7 @@ impl Mixture {
         let each = samples * rng.random_range(0.1..0.5) / (NORMALS as f64 * variants.max(1.0));
         let scale = SCALE_PRIOR.centre.max(each / 0.3);
         let shares = VARIANCES.map(|variance| each / (scale * variance));
-        Self { zero_share: 1.0 - shares.iter().sum::<f64>(), shares, scale }
+        Self { error_growth: 1.0, zero_share: 1.0 - shares.iter().sum::<f64>(), shares, scale }
     }
 
     pub fn update(&mut self, tally: &Tally, is_adapting: bool, rng: &mut Stream) {
@@ -116,6 +119,14 @@ impl Mixture {
         // A fit of nothing has only rounding error to scale, and a negative factor has no odds.
         let factor = if with_itself > 1e-6 && chance.ln() < log_odds { factor } else { 1.0 };
         self.scale *= factor * factor;
+        self.error_growth = (self.error_growth * factor).max(1.0);
         factor
+    }
+
+    /// Whether the caller must now sum its fit anew. Effects are redrawn, but errors compound.
+    pub fn take_staleness(&mut self) -> bool {
+        let is_stale = self.error_growth > MOST_ERROR_GROWTH;
+        self.error_growth = if is_stale { 1.0 } else { self.error_growth };
+        is_stale
     }
 }

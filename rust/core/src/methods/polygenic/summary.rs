@@ -63,7 +63,11 @@ pub fn regress(view: &View, gwas: &Gwas, schedule: Schedule, job: &Job) -> Resul
         Posterior { heritability: traces.clone(), polygenicity: traces, ..Default::default() };
     let mut factors = [1.0; LANES];
     for sweep in 0..schedule.sweeps() {
+        let stale = mixtures.iter_mut().map(Mixture::take_staleness).filter(|&is| is).count();
         regions.par_iter_mut().try_for_each(|region| {
+            if stale > 0 {
+                region.renew_estimates();
+            }
             region.advance(&mixtures, factors, sweep >= schedule.burn_in);
             job.advance(region.ld.size)
         })?;
@@ -199,10 +203,21 @@ impl<'a> Region<'a> {
 
     fn restart(&mut self) {
         self.effects.fill(Effect::default());
-        for estimates in self.estimates.chunks_mut(self.ld.stride()) {
-            estimates.iter_mut().zip(self.z).for_each(|(estimate, &z)| *estimate = z as f32);
-        }
+        self.renew_estimates();
         (self.kept, self.sums) = Default::default();
+    }
+
+    fn renew_estimates(&mut self) {
+        let coupling = 1.0 - self.shrinkage;
+        let chains = self.estimates.chunks_mut(self.ld.stride()).enumerate();
+        vectorized!(simd => for (lane, estimates) in chains {
+            estimates.iter_mut().zip(self.z).for_each(|(estimate, &z)| *estimate = z as f32);
+            for (variant, effect) in self.effects.iter().enumerate() {
+                if effect.drawn[lane] != 0.0 {
+                    self.ld.subtract_row(simd, variant, coupling * effect.drawn[lane], estimates);
+                }
+            }
+        });
     }
 
     /// The variance of a z-score: its own, and that from the reference's error in the LD.
