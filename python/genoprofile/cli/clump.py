@@ -2,7 +2,7 @@ from pathlib import Path
 from typing import Literal
 
 from genoprofile.cli.options import Files, Overwrite, Reading, Threads
-from genoprofile.cli.outputs import Outputs, Table
+from genoprofile.cli.outputs import Outputs, Prepare, Table
 
 
 def clump(
@@ -15,6 +15,7 @@ def clump(
     r2: float = 0.2,
     window_kb: float = 500.0,
     measure: Literal["genotypes", "haplotypes"] = "genotypes",
+    prepare: Prepare = True,
     reading: Reading = Reading(),  # noqa: B008
     threads: Threads = None,
     overwrite: Overwrite = False,
@@ -24,7 +25,7 @@ def clump(
     Parameters
     ----------
     statistics
-        A table of p-values, ours or another program's; by default, the cohort's logistic tests.
+        A table of p-values, ours or another program's; by default, the cohort's own GWAS.
     p_value
         Variants with a larger p-value take no part.
     r2
@@ -40,7 +41,7 @@ def clump(
     cohort = outputs.read(reading, files, threads, statistics)
     clumps = gp.clump(
         cohort,
-        statistics or gp.associate(cohort, threads=threads),
+        statistics or gp.associate(cohort, prepare=prepare, threads=threads),
         p_value=p_value,
         r2=r2,
         window_kb=window_kb,

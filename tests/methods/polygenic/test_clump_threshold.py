@@ -194,13 +194,15 @@ def test_fits_that_share_their_ld_give_what_each_gives_alone_and_see_no_other_ou
 
 
 def test_relatives_do_not_choose_the_variants():
-    """Each person is there three times, so tests that took them for strangers would be inflated."""
+    """Siblings share an environment, which inflates tests that take them for strangers."""
     rng, place = np.random.default_rng(0), pl.int_range(pl.len())
-    counts, trait = random_counts(300, 6000).repeat(3, axis=0), rng.normal(size=300).repeat(3)
+    parents = random_counts(300, 6000).reshape(2, 150, 6000).repeat(6, axis=1)
+    counts = (2 * rng.random(parents.shape, np.float32) < parents).sum(axis=0)
+    trait = rng.normal(size=150).repeat(6)
     cohort = with_positions(gp.Cohort.from_numpy(counts, outcome=trait + rng.normal(0, 0.5, 900)))
     cohort = replace(
         cohort, variants=cohort.variants.with_columns(chrom=(1 + place // 300).cast(str))
     )
     method = gp.ClumpThreshold(threshold=0.01)
-    assert len(method.fit(cohort, prepare=False).variants) > 400
-    assert 35 < len(method.fit(cohort).variants) < 90
+    assert len(method.fit(cohort, prepare=False).variants) > 300
+    assert 35 < len(method.fit(cohort).variants) < 100

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,6 +28,8 @@ LANES = 8
 FEWEST_SWEEPS, MOST_SWEEPS, SUMMARY_SWEEPS = 60, 300, 300
 # The genotypes that a chain reads, unless that leaves it outside those limits.
 WORK, STUDY_WORK = 4e10, 4e9
+# The folds of a validation come one by one, with the same reference.
+_LATEST: WeakKeyDictionary[Cohort, tuple[BayesianRegression, GwasFit]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,8 +151,12 @@ class BayesianRegression(OutsideMethod):
         return found
 
     def _gwas_fit(self, reference: Cohort, outside: SummaryStatistics, threads: int) -> GwasFit:
-        schedule = self._schedule(reference)
-        return GwasFit.of(outside, reference, schedule, self.sample_size, self.prevalence, threads)
+        method, fit = _LATEST.get(reference, (None, None))
+        if method is not self or fit is None:
+            options = self._schedule(reference), self.sample_size, self.prevalence
+            fit = GwasFit.of(outside, reference, *options, threads)
+            _LATEST[reference] = self, fit
+        return fit
 
     def _fit_reference(self, reference: Cohort, outside: SummaryStatistics, threads: int) -> Fitted:
         fit = self._gwas_fit(reference, outside, threads)
