@@ -43,9 +43,9 @@ class Marginal:
         z = ratio(found.beta, found.se)
         return cls(cohort, null, Effects(found.beta, found.neg_log10_p, z=z, se=found.se), threads)
 
-    def effects(self) -> Effects:
+    def effects(self, *, is_one_of_many: bool = False) -> Effects:
         """Those of the mixed model where relatives call for it, and otherwise of a regression.
-        Where that takes a fit for each variant, only the promising are fitted in full."""
+        Unless tables of counts suffice and there is time, only the promising are fitted in full."""
         null, genotypes = self.null, self.cohort.genotypes
         if null is None:
             return self.first_step
@@ -53,7 +53,7 @@ class Marginal:
             note = "The effects are those of a mixed model, since the cohort has relatives."
             return Effects(mixed.beta, mixed.neg_log10_p, (note,))
         is_binary = null.outcome.kind == "binary"
-        is_tabled = is_binary and not (null.is_adjusted or genotypes.has_dosages)
+        is_tabled = is_binary and not (null.is_adjusted or genotypes.has_dosages or is_one_of_many)
         beta, merit = self.first_step.beta.copy(), self.first_step.neg_log10_p.copy()
         rows = np.flatnonzero(merit >= (0 if is_tabled else WORTH_FITTING))
         if len(rows):

@@ -98,9 +98,9 @@ class BayesianRegression(OutsideMethod):
     def cost(self, cohort: Cohort) -> Cost:
         (people, variants), sweeps = cohort.shape, self._schedule(cohort).sweeps
         if self.summary_statistics is not None:
-            seconds = variants * (sweeps * 2e-7 + min(people, MOST_PEOPLE) * 5e-9)
+            seconds = variants * (sweeps * 2e-7 + min(people, MOST_PEOPLE) * 3e-9)
             return Cost(seconds, min(variants * 2000.0, 3e9))
-        seconds = sweeps * variants * self.chains * (people * 1.2e-11 + 2e-8)
+        seconds = sweeps * variants * self.chains * (people * 2e-11 + 3e-8)
         return Cost(seconds, variants * 600.0 + people * 300.0)
 
     def _fit_each(self, trainings: Sequence[Training]) -> list[Fitted]:

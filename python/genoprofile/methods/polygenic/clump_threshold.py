@@ -26,7 +26,8 @@ from genoprofile.stats.tails import p_values
 from genoprofile.structure.ld import R2, WINDOW_KB, Linkage, check_window
 
 NAMED = {"all": 1.0, "stringent": 5e-8}
-CANDIDATES = 100
+CANDIDATES, FOLDS = 100, 5
+LARGE = 10**8  # genotypes
 
 
 class ClumpResults(TypedDict):
@@ -40,11 +41,11 @@ class _Clumper:
 
     linkage: Linkage
     variants: Rows  # the fit's, in the cohort
-    places: Rows  # the cohort's, in the fit
+    places: Rows  # the cohort's, in the fit; -1 if it lacks them
 
     @classmethod
     def of(cls, linkage: Linkage, variants: Rows, total: int) -> Self:
-        places = np.zeros(total, dtype=np.intp)
+        places = np.full(total, -1)
         places[variants] = np.arange(len(variants))
         return cls(linkage, variants, places)
 
@@ -54,6 +55,16 @@ class _Clumper:
         everywhere[self.variants] = np.where(merit >= levels[-1], merit, np.nan)
         leaders = self.places[self.linkage.clump(everywhere)[0]]
         return leaders, np.searchsorted(-merit[leaders], -levels, side="right")
+
+    def rough_leaders(self, merit: Floats, levels: Floats) -> tuple[Rows, Rows]:
+        """The same in single precision, where merit and place sort as one integer, far faster."""
+        ranked = np.append(merit, np.nan).astype(np.float32)[self.places[self.linkage.rows]]
+        passing = np.flatnonzero(ranked >= levels[-1])
+        keys = (~np.abs(ranked[passing]).view(np.uint32)).astype(np.uint64) << 32
+        order = np.sort(keys | passing.astype(np.uint64)).astype(np.uint32)
+        order = order[self.linkage.links.clump(order)[order] == order]
+        ends = np.searchsorted(-ranked[order], -levels, side="right")
+        return self.places[self.linkage.rows[order]], ends
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,7 +93,7 @@ class ClumpThreshold(OutsideMethod):
     threshold: float | Literal["best", "all", "stringent"] = "best"
     r2: float = R2
     window_kb: float = WINDOW_KB
-    folds: int = 5
+    folds: int = FOLDS
 
     def _check(self) -> None:
         if isinstance(self.threshold, str):
@@ -92,9 +103,14 @@ class ClumpThreshold(OutsideMethod):
         check_window(self.r2, self.window_kb)
         checks.whole("folds", self.folds, 2, 100)
 
+    def for_study(self, cohort: Cohort) -> tuple[Self, str | None]:
+        """Three inner folds suffice for a large cohort."""
+        is_large = cohort.shape[0] * cohort.shape[1] > LARGE
+        return replace(self, folds=3) if is_large and self.folds == FOLDS else self, None
+
     def cost(self, cohort: Cohort) -> Cost:
         people, variants = cohort.shape
-        seconds = variants * (self.folds + 1) * (people * 5e-11 + 1.5e-7)
+        seconds = variants * (self.folds + 1) * (people * 1e-10 + 3e-7)
         return Cost(seconds, variants * 500.0 + people * CANDIDATES * 30.0)
 
     def _fit_each(self, trainings: Sequence[Training]) -> list[Fitted]:
@@ -118,7 +134,7 @@ class ClumpThreshold(OutsideMethod):
         cohort = training.cohort
         own = Marginal.of(cohort, training.design, training.outcome, training.threads)
         if outside is None:
-            effects = own.effects()
+            effects = own.effects(is_one_of_many=training.whole is not None)
         else:
             refuse_overlap(own, outside.z[rows])
             effects = Effects(outside.beta[rows], outside.neg_log10_p[rows], outside.notes)
@@ -228,7 +244,7 @@ def _nested_scores(
     cohort: Cohort, people: Rows, effects: Effects, clumper: _Clumper, levels: Floats, threads: int
 ) -> Floats:
     """Thresholds x people, centred."""
-    leaders, ends = clumper.leaders(effects.neg_log10_p, levels)
+    leaders, ends = clumper.rough_leaders(effects.neg_log10_p, levels)
     betas, means = effects.beta[leaders], cohort.genotypes.moments(threads).means[leaders]
     view = cohort.genotypes.take_samples(people).take_variants(leaders).view
     amounts = np.column_stack([additive(betas), betas * means])
