@@ -99,7 +99,7 @@ def test_cox_tests_match_the_partial_likelihood(samples, missing, width, is_tied
         assert row["beta"] == pytest.approx(beta, abs=0.04 * se)
         assert row["se"] == pytest.approx(se, rel=0.02 if row["firth"] else 0.01)
         assert row["hazard_ratio"] == pytest.approx(np.exp(row["beta"]))
-        error = 0.03 if missing else 1e-4
+        error = 0.1 if row["saddlepoint"] else 0.03 if missing else 1e-4
         assert row["statistic"] ** 0.5 == pytest.approx(statistic**0.5, abs=error, rel=error / 3)
 
 

@@ -91,3 +91,11 @@ def test_a_variant_whose_missing_calls_follow_the_outcome_keeps_a_null_row():
         found = gp.associate(cohort)
     assert found["p_value"].is_null().arg_true().to_list() == [20] and found["p_value"][0] < 1e-6
     assert gp.associate(cohort, prepare=False)["p_value"][20] < 1e-4
+
+
+def test_chance_kinship_on_one_chromosome_drops_nobody(data):
+    cohort = gp.read(data / "snpStats/for_exercise.bed")
+    with pytest.warns(gp.GenoprofileWarning, match="population stratification"):
+        found = gp.associate(cohort)
+    assert found["n"].max() == 1000 and gp.inflation(found) == pytest.approx(1, abs=0.03)
+    assert found.filter(variant_id="rs870041")["neg_log10_p"][0] == pytest.approx(7.6, abs=0.1)

@@ -141,7 +141,8 @@ def haplotypes(
     checks.whole("max_missing", max_missing, 0, MOST_VARIANTS)
     checks.whole("starts", starts, 1, 100)
     checks.seed(seed)
-    rows, threads, notes = _chosen(cohort, variants), thread_count(threads), []
+    rows, threads = _chosen(cohort, variants), thread_count(threads)
+    notes: list[str] = []
     if cohort.outcome_kind:
         cohort = prepared_aloud(cohort, prepare, seed, threads)
         notes += cohort.preparation.notes if cohort.preparation else ()

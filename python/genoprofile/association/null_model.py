@@ -102,7 +102,7 @@ def _separated(terms: Floats, outcome: Outcome, predictor: Floats) -> Flags:
     is_affected = outcome.values == 1
     if outcome.has_intercept:
         return np.where(is_affected, change, -change) > 1
-    return ~is_affected & (change < change[is_affected].min() - 1)
+    return np.asarray(~is_affected & (change < change[is_affected].min() - 1))
 
 
 def _nothing_left(reason: str) -> InputError:
@@ -164,7 +164,7 @@ def _without_repeats(cohort: Cohort, rows: Rows) -> Rows:
         return rows
     repeats = counted(int((~is_first).sum()), "sample")
     warn(f"The tests leave out {repeats} with the same genotypes and outcome as another.")
-    return rows[is_first]
+    return rows[np.flatnonzero(is_first)]
 
 
 def own_covariates(cohort: Cohort) -> list[str]:

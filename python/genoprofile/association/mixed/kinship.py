@@ -99,7 +99,7 @@ class Kinship:
 
     @property
     def people(self) -> int:
-        return self.fixed.shape[1]
+        return int(self.fixed.shape[1])
 
     @property
     def freedom(self) -> int:

@@ -112,7 +112,7 @@ class Subspace:
         return cls(floats(basis), values.clip(0), floats(vectors.transpose(0, 2, 1)))
 
     def directions(self, left_out: int) -> Floats:
-        return self.rotations[left_out] @ self.basis
+        return floats(self.rotations[left_out] @ self.basis)
 
 
 def solved(
@@ -135,7 +135,8 @@ def solved(
         remainder, step, last = goals[rows], np.zeros(goals[rows].shape), np.ones(len(rows))
         for _ in range(MOST_STEPS):
             is_open = row_products(remainder, remainder) > tolerances[rows] ** 2
-            rows, remainder, step, last = (x[is_open] for x in (rows, remainder, step, last))
+            rows, last = rows[is_open], last[is_open]
+            remainder, step = remainder[is_open], step[is_open]
             if not len(rows):
                 break
             # Brings the leading eigenvalues down to the least of them.

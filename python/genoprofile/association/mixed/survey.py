@@ -72,7 +72,7 @@ def surveyed(
     own = Calibration.of(kinship, kinship.genotypes.take_variants(rows), kinship.chromosomes[rows])
     rows = _spread(on_x.shape[1], min(ON_X, on_x.shape[1]), rng)
     other = Calibration.of(kinship, on_x.take_variants(rows), np.full(len(rows), NONE))
-    signs = kinship.projected(rng.choice([-1.0, 1.0], (probes, kinship.people)))
+    signs = kinship.projected(np.sign(rng.random((probes, kinship.people)) - 0.5))
     vectors = np.vstack([signs, own.vectors, other.vectors, traits])
     ends = np.cumsum([probes, len(own.vectors), len(other.vectors)])
     left_out = np.full(len(vectors), NONE)
