@@ -99,7 +99,8 @@ impl Gaps {
                     }
                     sums[TILE] = values.mul_add(values, sums[TILE]);
                 }
-                for (row, sum) in (top..top + TILE).chain([squares]).zip(sums) {
+                for (place, sum) in sums.iter().enumerate() {
+                    let row = if place < TILE { top + place } else { squares };
                     products[row * vectors + vector].0 = sum.to_array();
                 }
             }

@@ -265,7 +265,7 @@ impl<'a> Likelihood<'a> {
                 sums[2] = (square * x).mul_add(self.design.skew(simd, line, vector, residuals), sums[2]);
                 sums[3] = (square * x).mul_add(x, sums[3]);
             }
-            for (total, sum) in totals.iter_mut().zip(sums) {
+            for (total, sum) in totals.iter_mut().zip(&sums) {
                 *total += f64::from(sum.reduce_sum());
             }
         });

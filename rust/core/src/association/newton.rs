@@ -144,8 +144,8 @@ impl<'a> Model<'a> {
             }
             for left in (0..size).step_by(SIDE) {
                 let sums = self.square(simd, line, [&residuals, &weighted, &bent], left);
-                for (totals, sums) in totals.iter_mut().zip(sums) {
-                    totals[left..].iter_mut().zip(sums).for_each(|(total, x)| *total += f64::from(x));
+                for (totals, sums) in totals.iter_mut().zip(&sums) {
+                    totals[left..].iter_mut().zip(sums).for_each(|(total, x)| *total += f64::from(*x));
                 }
             }
         });
@@ -164,8 +164,8 @@ impl<'a> Model<'a> {
         let others = [self.tile(line, left), self.tile(line, left + 1), self.tile(line, left + 2)];
         let mut sums = [[S::f32s::splat(simd, 0.0); SIDE]; SIDE];
         for vector in vectors(simd) {
-            for (sums, tile) in sums.iter_mut().zip(tiles) {
-                for (sum, other) in sums.iter_mut().zip(others) {
+            for (sums, tile) in sums.iter_mut().zip(&tiles) {
+                for (sum, other) in sums.iter_mut().zip(&others) {
                     *sum = tile.load(simd, vector).mul_add(other.load(simd, vector), *sum);
                 }
             }
@@ -341,8 +341,8 @@ impl<'a> Model<'a> {
             }
             for left in (0..=top).step_by(SIDE) {
                 let sums = self.square(simd, line, weighted.each_ref(), left);
-                for (row, sums) in sums.into_iter().enumerate() {
-                    for (place, sum) in sums.into_iter().enumerate() {
+                for (row, sums) in sums.iter().enumerate() {
+                    for (place, &sum) in sums.iter().enumerate() {
                         let (row, place) = (top + row, left + place);
                         if place <= row && row < size {
                             information[row * size + place] += f64::from(sum);

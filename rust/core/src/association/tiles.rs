@@ -65,7 +65,7 @@ impl Tile {
                     *sum = tile.load(simd, first + chain).mul_add(factor, *sum);
                 }
             }
-            for (chain, sum) in sums.into_iter().enumerate() {
+            for (chain, &sum) in sums.iter().enumerate() {
                 self.store(simd, first + chain, sum);
             }
         }
