@@ -107,7 +107,7 @@ def interactions(
         found, label = map_in_order(scan, blocks, executor), f"Scanning {NOUNS[order]}s"
         hits = _best(found if executor is None else track(found, len(blocks), label), wanted)
     if not is_exact:
-        hits = _best([_refitted(hits, known.genotypes, null, outcome, test, threads)], top)
+        hits = _best([_refitted(hits, known.genotypes.cached(), null, outcome, test, threads)], top)
     sets = hits.select(MEMBERS).to_numpy()
     return set_names(known.variants, sets.tolist()).with_columns(
         *hits["n", "statistic", "df"],

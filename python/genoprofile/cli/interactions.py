@@ -5,6 +5,7 @@ from typing import Literal
 
 from genoprofile.cli.options import Files, Overwrite, Reading, Threads
 from genoprofile.cli.outputs import Outputs, Prepare, Table
+from genoprofile.cli.workers import Scheduler, workers
 
 
 def interactions(
@@ -16,6 +17,7 @@ def interactions(
     top: int = 1000,
     max_sets: int | None = None,
     prepare: Prepare = True,
+    scheduler: Scheduler = None,
     reading: Reading = Reading(),  # noqa: B008
     threads: Threads = None,
     overwrite: Overwrite = False,
@@ -40,9 +42,17 @@ def interactions(
 
     outputs = Outputs([out], [], overwrite)
     cohort = outputs.read(reading, files, threads)
-    hits = scans.interactions(
-        cohort, order=order, test=test, top=top, max_sets=max_sets, prepare=prepare, threads=threads
-    )
+    with workers(scheduler) as executor:
+        hits = scans.interactions(
+            cohort,
+            order=order,
+            test=test,
+            top=top,
+            max_sets=max_sets,
+            prepare=prepare,
+            threads=threads,
+            executor=executor,
+        )
     outputs.table(hits, out)
     sets = math.comb(cohort.shape[1], order)
     passes = hits["p_value"] <= 0.05 / sets
