@@ -65,7 +65,7 @@ def _are_tags(
     people = np.maximum(is_called.sum(axis=1), 1)
 
     def centred(values: NDArray[np.number]) -> NDArray[np.float32]:
-        called = np.multiply(values, is_called, dtype=np.float32)
+        called: NDArray[np.float32] = np.multiply(values, is_called, dtype=np.float32)
         called -= is_called * (called.sum(axis=1) / people).astype(np.float32)[:, None]
         return called
 

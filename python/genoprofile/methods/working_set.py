@@ -88,6 +88,6 @@ def _levels(residuals: Floats) -> NDArray[np.int8]:
     reach = WIDEST * residuals.std()
     low, high = max(residuals.min(), -reach), min(residuals.max(), reach)
     shares = ((residuals - low) / (high - low or 1)).clip(0, 1)
-    levels = np.rint(HIGHEST_LEVEL * shares).astype(np.int8)
+    levels: NDArray[np.int8] = np.rint(HIGHEST_LEVEL * shares).astype(np.int8)
     # Cases and controls without covariates need a single bit.
     return levels if (levels % HIGHEST_LEVEL).any() else levels // HIGHEST_LEVEL

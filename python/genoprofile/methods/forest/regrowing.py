@@ -72,7 +72,8 @@ def synthetic_people(
 ) -> tuple[Genotypes, Floats]:
     """Each covariate has a donor of its own, and so has each stretch of variants, to keep LD."""
     people, task = len(training.design), Task("Making synthetic people", training.threads)
-    genotypes, blocks = training.cohort.genotypes, []
+    genotypes = training.cohort.genotypes
+    blocks: list[memoryview] = []
     for piece in np.array_split(variants, min(PIECES, len(variants))):
         stretch = genotypes.take_variants(piece).take_samples(rng.integers(people, size=count))
         blocks.extend(stretch.row_blocks(task))
