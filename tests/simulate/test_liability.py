@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from genoprofile import simulate
-from genoprofile.outcomes import roc as metrics
+from genoprofile.outcomes import Binary
 from sampling_error import assert_near, assert_share
 
 
@@ -20,9 +20,10 @@ def genetic_part(disease, h2):
 def test_the_best_possible_auc(cohort, h2, best):
     disease = simulate.liability(cohort, causal=300, h2=h2, prevalence=0.3)
     is_case = disease.cohort.samples["outcome"].to_numpy()
-    error = np.sqrt(metrics.delong_variance(metrics.placements(disease.risk, is_case), is_case))
+    auc = Binary(is_case).measure(disease.risk)
+    error = np.sqrt((auc.influences**2).sum())
     assert_share(is_case, 0.3)
-    assert_near(metrics.auc(disease.risk, is_case), best, error)
+    assert_near(auc.value, best, error)
     assert_near(disease.best_auc, best, error)
 
 

@@ -55,7 +55,13 @@ class DiseaseModel:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Disease(Summarized):
-    """`prevalence`, `best_auc` and `observed_h2` describe the population, not one cohort."""
+    """`prevalence`, `best_auc` and `observed_h2` describe the population, not one cohort.
+
+    Example:
+        >>> disease = gp.simulate.liability(gp.simulate.genotypes(samples=50, variants=40))
+        >>> disease.prevalence, len(disease.causal), disease.cohort.shape
+        (0.3, 30, (50, 40))
+    """
 
     cohort: Cohort
     causal: pl.DataFrame

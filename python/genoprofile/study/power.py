@@ -27,7 +27,14 @@ TEST_PEOPLE = 1000
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Power(Summarized):
-    """`table` has means and their Monte Carlo errors, and `replicates` has every run."""
+    """`table` has means and their Monte Carlo errors, and `replicates` has every run.
+
+    Example:
+        >>> disease = gp.simulate.risk(gp.simulate.genotypes(samples=1, variants=20))
+        >>> result = gp.power(disease, gp.GeneRaVE(), cases=[30, 60], replicates=2)
+        >>> len(result.table), len(result.replicates)
+        (2, 4)
+    """
 
     method: str
     table: pl.DataFrame
