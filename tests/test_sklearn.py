@@ -42,15 +42,16 @@ def test_it_selects_variants_and_keeps_covariates_in_a_pipeline():
     assert pipeline[0].get_feature_names_out().tolist() == ["rs0", "rs1", "rs2", "rs3", "age"]
 
 
-def test_groups_reach_the_inner_folds():
+@pytest.mark.parametrize("kind", [np.array, pd.Series, pd.Categorical])
+def test_groups_reach_the_inner_folds(kind):
     with pytest.raises(gp.InputError, match="groups cannot be spread"):
-        Classifier(gp.PenalizedRegression()).fit(X, Y, groups=np.zeros(500, dtype=int))
+        Classifier(gp.PenalizedRegression()).fit(X, Y, groups=kind(["one"] * 500))
 
 
 def test_bad_input_is_refused():
     classifier = Classifier(gp.RandomForest())
-    with pytest.raises(ValueError, match="no option 'method__leaves'"):
-        classifier.set_params(method__leaves=3)
+    with pytest.raises(ValueError, match="no option 'method__branches'"):
+        classifier.set_params(method__branches=3)
     with pytest.raises(ValueError, match="two classes"):
         classifier.fit(X, np.arange(500) % 3)
     with pytest.raises(ValueError, match="no column 'age'"):

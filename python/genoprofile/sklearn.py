@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from genoprofile.data import Cohort
 from genoprofile.errors import InputError, examples
+from genoprofile.io.tables.cells import as_series
 from genoprofile.methods.base import Method
 from genoprofile.models.forest import ForestScorer
 from genoprofile.models.model import Model
@@ -56,7 +57,7 @@ class _Estimator(SelectorMixin, BaseEstimator):  # type: ignore[misc]
             raise InputError(f"{name} wraps a method, such as AUCRF(), not {self.method!r}.")
         cohort = self._cohort(X, outcome=y, kind=kind)
         if groups is not None:
-            cohort = cohort.with_groups(cohort.samples.select("sample_id", group=pl.Series(groups)))
+            cohort = cohort.with_groups(cohort.samples.select("sample_id", group=as_series(groups)))
 
         def fitted(method: Method) -> Model:
             # A method's own `fit` may excuse summary statistics that include these very people,

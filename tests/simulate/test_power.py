@@ -22,7 +22,7 @@ def test_power_agrees_with_the_theory_of_one_test():
     cohort = simulate.genotypes(samples=1, variants=21, maf=0.3)
     disease = simulate.risk(cohort, causal=1, relative_risk=1.3, prevalence=0.001)
     method = gp.ClumpThreshold(threshold=0.05)
-    result = gp.power(disease, method, cases=300, replicates=60, test=(50, 50))
+    result = gp.power(disease, method, cases=300, replicates=60, test=(50, 50), prepare=False)
     row, frequencies = result.table.row(0, named=True), np.array([0.3, 0.39 / 1.09])
     z = np.log(1.3) / np.sqrt((1 / (600 * frequencies * (1 - frequencies))).sum())
     assert_near(row["recovery"], stats.norm.cdf(z - 1.96), row["recovery_se"])
@@ -48,7 +48,7 @@ def test_top_limits_what_counts_as_selected():
 
 
 def test_one_seed_gives_one_result_on_any_threads_and_executor():
-    options = {"cases": 50, "replicates": 3, "test": (50, 50)}
+    options = {"cases": 50, "replicates": 3, "test": (50, 50), "prepare": False}
     alone = gp.power(disease_of, LASSO, **options, threads=1).replicates
     with ThreadPoolExecutor(2) as executor:
         assert alone.equals(gp.power(disease_of, LASSO, **options, executor=executor).replicates)
@@ -86,7 +86,7 @@ def test_bad_designs_are_refused(options, message):
 @pytest.mark.parametrize("simulator", [simulate.quantitative, simulate.time_to_event])
 def test_power_for_other_outcomes(simulator):
     trait = simulator(simulate.genotypes(samples=1, variants=20), causal=3, effects=[1, 1, 1])
-    result = gp.power(trait, gp.GeneRaVE(), samples=[30, 600], replicates=3)
+    result = gp.power(trait, gp.GeneRaVE(), samples=[30, 600], replicates=3, prepare=False)
     small, large = result.table.rows(named=True)
     metric = trait.metric
     assert (result.metric, small["samples"], large["recovery"]) == (metric, 30, 1)
