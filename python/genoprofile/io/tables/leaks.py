@@ -31,7 +31,7 @@ def _is_copy(outcome: pl.Series, column: pl.Series) -> bool:
         pairs = np.array([outcome.to_numpy(), column.to_numpy()], dtype=np.float64)
         pairs = pairs[:, ~np.isnan(pairs).any(axis=0)]
         is_judged = pairs.shape[1] >= FEWEST_FOR_COPY and np.ptp(pairs, axis=1).all()
-        return bool(is_judged and abs(np.corrcoef(pairs)[0, 1]) > COPY_CORRELATION)
+        return bool(is_judged and abs(np.corrcoef(pairs[0], pairs[1])[0, 1]) > COPY_CORRELATION)
     known = pl.DataFrame({"outcome": outcome, "column": column}).drop_nulls()
     is_judged = len(known) >= FEWEST_FOR_COPY and all(each.n_unique() == 2 for each in known)
     return is_judged and known.n_unique() == 2
