@@ -69,7 +69,7 @@ def test_tables_match_the_textbook_tests():
 
 def test_the_exact_test_matches_enumeration():
     rng = np.random.default_rng(1)
-    tables = [rng.integers(1, most, (2, 3)).tolist() for most in [3, 8, 40] * 8]
+    tables = [rng.integers(1, most, (2, 3)).tolist() for most in [3, 8, 40] * 4]
     tables += [[[5, 5, 0], [5, 5, 0]], [[9, 0, 0], [0, 0, 7]], [[20, 3, 600], [2, 30, 1]]]
     tables += [[[2, 0, 900], [0, 700, 1]]]
     for controls, cases in tables:

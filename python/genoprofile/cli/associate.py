@@ -6,6 +6,7 @@ from cyclopts import Parameter
 
 from genoprofile.cli.options import Files, Overwrite, Reading, Seed, Threads
 from genoprofile.cli.outputs import Outputs, Prepare, Table
+from genoprofile.cli.workers import Scheduler, workers
 from genoprofile.errors import InputError
 
 if TYPE_CHECKING:
@@ -51,6 +52,7 @@ def associate(
     reading: Reading = Reading(),  # noqa: B008
     seed: Seed = 0,
     threads: Threads = None,
+    scheduler: Scheduler = None,
     overwrite: Overwrite = False,
 ) -> None:  # fmt: skip
     """Run a GWAS: test each variant against the outcome.
@@ -88,20 +90,22 @@ def associate(
             raise InputError("GWAS-SSF holds additive effects, which this test does not give.")
         if outcomes and str(out) == "-":
             raise InputError("GWAS-SSF holds one trait in a file, so --out cannot be '-'.")
-    results = gp.associate(
-        cohort,
-        test,
-        outcomes=outcomes,
-        inheritance=inheritance,
-        transform=transform,
-        ignore_covariates=ignore_covariates,
-        random_effect=array,
-        null_model=null_model,
-        bayesian=bayesian,
-        prepare=prepare,
-        seed=seed,
-        threads=threads,
-    )
+    with workers(scheduler) as executor:
+        results = gp.associate(
+            cohort,
+            test,
+            outcomes=outcomes,
+            inheritance=inheritance,
+            transform=transform,
+            ignore_covariates=ignore_covariates,
+            random_effect=array,
+            null_model=null_model,
+            bayesian=bayesian,
+            prepare=prepare,
+            seed=seed,
+            threads=threads,
+            executor=executor,
+        )
     traits = _by_trait(results)
     named = {path: _named(path, list(traits)) for path in (out, manhattan, qq) if path}
     if "" not in traits:

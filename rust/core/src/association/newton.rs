@@ -154,6 +154,7 @@ impl<'a> Model<'a> {
 
     /// The products of three tiles with three columns.
     #[inline(always)]
+    #[allow(clippy::needless_range_loop, reason = "iterators over arrays send the sums to memory")]
     fn square<S: Simd>(
         &self,
         simd: S,
@@ -164,15 +165,19 @@ impl<'a> Model<'a> {
         let others = [self.tile(line, left), self.tile(line, left + 1), self.tile(line, left + 2)];
         let mut sums = [[S::f32s::splat(simd, 0.0); SIDE]; SIDE];
         for vector in vectors(simd) {
-            for (sums, tile) in sums.iter_mut().zip(&tiles) {
-                for (sum, other) in sums.iter_mut().zip(&others) {
-                    *sum = tile.load(simd, vector).mul_add(other.load(simd, vector), *sum);
+            for row in 0..SIDE {
+                let values = tiles[row].load(simd, vector);
+                for place in 0..SIDE {
+                    let other = others[place].load(simd, vector);
+                    sums[row][place] = values.mul_add(other, sums[row][place]);
                 }
             }
         }
         let mut totals = [[0.0; SIDE]; SIDE];
-        for (total, sum) in totals.as_flattened_mut().iter_mut().zip(sums.as_flattened()) {
-            *total = sum.reduce_sum();
+        for row in 0..SIDE {
+            for place in 0..SIDE {
+                totals[row][place] = sums[row][place].reduce_sum();
+            }
         }
         totals
     }
