@@ -77,11 +77,11 @@ def test_a_missing_call_has_one_verdict_alone_and_in_a_batch(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "method", [gp.PenalizedRegression(), gp.Stack([gp.RandomForest(trees=20)])]
+    "method", [gp.PenalizedRegression(), gp.Stack([gp.RandomForest(trees=20)], folds=2)]
 )
 def test_a_failed_sample_gets_no_probability_and_an_odd_covariate_a_flag(method):
     cohort = additive_cohort(300, 10, causal=6, covariates={"age": np.linspace(40, 70, 300)})
-    model, counts = method.fit(cohort, inference=False), cohort.to_numpy()[:4]
+    model, counts = method.fit(cohort, inference=False, prepare=False), cohort.to_numpy()[:4]
     counts[1, 1:], counts[2] = -1, -1
     new = gp.Cohort.from_numpy(
         counts, variants=cohort.variants, covariates={"age": [50, 50, 50, 600.0]}

@@ -209,7 +209,7 @@ def _codings(file: WeightTable) -> Floats | None:
     if not (dominant | recessive).any():
         return None
     table = np.array([CODINGS[name] for name in ("additive", "dominant", "recessive")])
-    return table.take(dominant.to_numpy() + 2 * recessive.to_numpy(), axis=0)
+    return np.asarray(table[dominant.to_numpy() + 2 * recessive.to_numpy()])
 
 
 def _on_log_scale(file: WeightTable, effect: Effect) -> tuple[Effect, list[str]]:
