@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from genoprofile.data import Cohort
-from genoprofile.data.columns import GENOME_WIDE, ID_COLUMNS
+from genoprofile.data.columns import FAMILY_GROUP, GENOME_WIDE, HOUSEHOLD, ID_COLUMNS
 from genoprofile.data.ploidy import autosomal
 from genoprofile.data.preparation import RELATIVES, Preparation
 from genoprofile.runtime.display import counted
@@ -18,8 +18,6 @@ from genoprofile.structure.pairs import Pairs, credible_pairs
 
 # Time grows with the square of the people, and first-degree pairs take a third of it to find.
 MANY_PEOPLE, CLOSEST = 50_000, 0.15
-# So few people with one ID may be a household or a matched set, and need not be related.
-HOUSEHOLD = 20
 SEES_FAMILIES = 0.2  # a search from this kinship up finds most first-degree pairs
 FAMILY_VARIANTS, FAMILY_PEOPLE = 2048, 256
 # The mean kinship of an extended family is above this, and that of a population is 0.
@@ -132,14 +130,15 @@ def _are_shared_haplotypes(found: Pairs, edges: Edges, is_copy: Flags, people: i
 
 
 def _without_populations(cohort: Cohort, notes: list[str], threads: int) -> Groups | None:
-    """Reading takes every family ID for a family. The genotypes show which large ones are not."""
-    if cohort.groups is None or not cohort.has_assumed_groups:
+    """Reading groups small families. The genotypes show which large ones are families too."""
+    if FAMILY_GROUP not in cohort.samples or not cohort.has_assumed_groups:
         return cohort.groups
-    _, groups, sizes = np.unique(cohort.groups, return_inverse=True, return_counts=True)
+    named = cohort.samples[FAMILY_GROUP].to_numpy()
+    _, groups, sizes = np.unique(named, return_inverse=True, return_counts=True)
     large = (np.flatnonzero(groups == group) for group in np.flatnonzero(sizes > HOUSEHOLD))
     strangers = [members for members in large if not _is_family(cohort, members, threads)]
     if not strangers:
-        return cohort.groups
+        return groups
     freed = np.concatenate(strangers)
     notes.append(
         f"The {len(freed):,} people of {counted(len(strangers), 'large family ID')} are unrelated, "
