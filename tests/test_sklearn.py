@@ -1,4 +1,5 @@
 import pickle
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -42,7 +43,7 @@ def test_it_selects_variants_and_keeps_covariates_in_a_pipeline():
     assert pipeline[0].get_feature_names_out().tolist() == ["rs0", "rs1", "rs2", "rs3", "age"]
 
 
-@pytest.mark.parametrize("kind", [np.array, pd.Series, pd.Categorical])
+@pytest.mark.parametrize("kind", [np.array, pd.Series, partial(pd.Series, dtype="category")])
 def test_groups_reach_the_inner_folds(kind):
     with pytest.raises(gp.InputError, match="groups cannot be spread"):
         Classifier(gp.PenalizedRegression()).fit(X, Y, groups=kind(["one"] * 500))

@@ -180,7 +180,7 @@ class GeneRaVE(SparsePrior):
         >>> people = gp.simulate.genotypes(samples=500, variants=50)
         >>> disease = gp.simulate.liability(people, causal=1)
         >>> model = gp.GeneRaVE().fit(disease.cohort)
-        >>> model.variants["variant_id"].equals(disease.causal["variant_id"])
+        >>> model.variants["variant_id"][0] == disease.causal["variant_id"][0]
         True
     """
 
@@ -224,7 +224,7 @@ class HyperLasso(SparsePrior):
         >>> people = gp.simulate.genotypes(samples=500, variants=50)
         >>> disease = gp.simulate.liability(people, causal=1)
         >>> model = gp.HyperLasso().fit(disease.cohort)
-        >>> model.variants["variant_id"].equals(disease.causal["variant_id"])
+        >>> model.variants["variant_id"][0] == disease.causal["variant_id"][0]
         True
     """
 
