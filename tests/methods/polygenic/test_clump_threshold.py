@@ -57,7 +57,10 @@ def test_the_tuned_score_finds_the_signal_at_any_thread_count():
 
 def test_noise_gives_one_half():
     noise = [additive_cohort(300, 600, causal=0, seed=seed) for seed in range(8)]
-    aucs = [gp.cross_validate(gp.ClumpThreshold(), each, folds=3, repeats=1).auc for each in noise]
+    aucs = [
+        gp.cross_validate(gp.ClumpThreshold(), each, folds=3, repeats=1, prepare=False).auc
+        for each in noise
+    ]
     assert np.mean(aucs) == pytest.approx(0.5, abs=0.03)
     empty = gp.ClumpThreshold(threshold="stringent").fit(noise[0])
     assert empty.variants.is_empty() and gp.evaluate(empty, noise[1]).auc == 0.5
@@ -67,7 +70,7 @@ def test_ancestry_as_a_covariate_leaves_no_gain():
     counts, population = population_counts([400, 400], 500, fst=0.1)
     is_case = np.random.default_rng(0).random(800) < 0.25 + 0.5 * population
     cohort = gp.Cohort.from_numpy(counts, outcome=is_case, covariates={"ancestry": population})
-    result = gp.cross_validate(gp.ClumpThreshold(), cohort, repeats=1)
+    result = gp.cross_validate(gp.ClumpThreshold(), cohort, repeats=1, prepare=False)
     assert result.covariate_auc > 0.7 and abs(result.gain) < 0.03
 
 
