@@ -7,6 +7,7 @@ as a whole process, which includes starting Python.
 """
 
 import json
+import struct
 import sys
 from collections.abc import Callable
 from functools import partial
@@ -18,10 +19,14 @@ import polars as pl
 
 import genoprofile as gp
 from benches.harness import THREADS, WORK, best_of, measure, print_table, run, workload
+from genoprofile import _core
+from genoprofile.runtime import Task
 
 PLINK = ["plink2", "--threads", THREADS, "--memory", 4000]
 COMMAND = [sys.executable, "-m", "genoprofile"]
 HAS_PEER = "--no-peer" not in sys.argv
+# Polars reserves about half of this, which it leaves untouched.
+MEMORY_CAP = 800_000_000
 OUT = WORK / "dosages"
 type Row = dict[str, object]
 
@@ -98,32 +103,34 @@ def score(suffix: str) -> Row:
     return row
 
 
-def capped() -> Row:
-    """Scores and tests the imputed BGEN, repeated until it is three times a limit on memory."""
-    path, large, cap = fileset("imputed", ".bgen"), Path(f"{OUT}.large.bgen"), 600 << 20
-    content = path.read_bytes()
-    start, sites = (
-        4 + int.from_bytes(content[:4], "little"),
-        int.from_bytes(content[8:12], "little"),
-    )
-    copies = 1 + 3 * cap // len(content)
-    with large.open("wb") as file:
-        file.write(content[:8] + (copies * sites).to_bytes(4, "little") + content[12:start])
-        file.writelines([memoryview(content)[start:]] * copies)
-    weights = write_weights(large)
-    limit, sample = ["prlimit", f"--data={cap}", *COMMAND], path.with_suffix(".sample")
-    options = [large, "--sample-file", sample, "--out", f"{OUT}.tsv", "--overwrite"]
-    row: Row = {"job": f"A BGEN of {large.stat().st_size / 1e6:,.0f} MB, within {cap / 1e6:.0f} MB"}
-    ended = {
-        "predict": run([*limit, "predict", weights, *options, "--threads", THREADS]),
-        "associate": run([*limit, "associate", *options, "--threads", THREADS]),
-    }
+def write_repeated(path: Path, large: Path, copies: int) -> None:
+    """Each copy of a variant lies one base further on, and so is another variant."""
+    content, file = bytearray(path.read_bytes()), _core.stores.BgenFile(path)
+    places = file.list_all(Task("Listing variants"))["starts"].tolist()
+    for _ in "id", "rsid", "chromosome":
+        places = [at + 2 + int.from_bytes(content[at : at + 2], "little") for at in places]
+    struct.pack_into("<I", content, 8, copies * file.sites)
+    with large.open("wb") as out:
+        out.write(content[: file.first_site])
+        for _ in range(copies):
+            out.write(memoryview(content)[file.first_site :])
+            for at in places:
+                struct.pack_into("<I", content, at, struct.unpack_from("<I", content, at)[0] + 1)
+
+
+def capped(command: str, *given: str) -> Row:
+    """On the imputed BGEN, repeated until it is three times a limit on the process's data."""
+    path, large = fileset("imputed", ".bgen"), Path(f"{OUT}.large.bgen")
+    write_repeated(path, large, 1 + 3 * MEMORY_CAP // path.stat().st_size)
+    size, weights = large.stat().st_size, [write_weights(large)] if command == "predict" else []
+    limited = ["prlimit", f"--data={MEMORY_CAP}", *COMMAND, command, *weights, large, *given]
+    options = ["--sample-file", path.with_suffix(".sample"), "--threads", THREADS]
+    result = run([*limited, *options, "--out", f"{OUT}.tsv", "--overwrite"])
     large.unlink()
-    told = [
-        f"{name} {result.seconds:.1f} s, {result.private_mb:.0f} MB" if result else f"{name} failed"
-        for name, result in ended.items()
-    ]
-    return row | {"check": "; ".join(told)}
+    job = f"{command} on a BGEN of {size / 1e6:,.0f} MB, within {MEMORY_CAP / 1e6:,.0f} MB"
+    if result is None:
+        return {"job": job, "check": "failed"}
+    return {"job": job, "process, s": result.seconds, "memory, MB": result.private_mb}
 
 
 JOBS: dict[str, Callable[[], Row]] = {
@@ -131,7 +138,8 @@ JOBS: dict[str, Callable[[], Row]] = {
     "frequencies-imputed": partial(frequencies, "imputed"),
     "score": partial(score, ".bgen"),
     "score-pgen": partial(score, ".pgen"),
-    "capped": capped,
+    "capped-score": partial(capped, "predict"),
+    "capped-tests": partial(capped, "associate", "--no-prepare"),
 }
 
 if __name__ == "__main__":

@@ -199,7 +199,7 @@ class RefusedSource(Source):
         object.__setattr__(self, "message", message)
 
     @property
-    def rows(self) -> Store:  # type: ignore[override]
+    def rows(self) -> Store:
         raise InputError(self.message)
 
     @property

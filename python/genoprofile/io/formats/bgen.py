@@ -14,7 +14,7 @@ from genoprofile.errors import InputError, examples
 from genoprofile.io.formats.bgen_sites import listed_sites
 from genoprofile.io.formats.plink import split_fields
 from genoprofile.io.formats.streamed import as_asked
-from genoprofile.io.tables.cells import distinct_names, find_column, labels, sexes
+from genoprofile.io.tables.cells import as_levels, distinct_names, find_column, labels, sexes
 from genoprofile.io.tables.contents import Contents
 from genoprofile.io.tables.joins import People, checked_ids
 from genoprofile.io.tables.reader import existing, read_lines
@@ -96,14 +96,8 @@ def _read_sample(
     binary = [name for name in columns.columns if kinds[name] == "B" and name != sex]
     outcome = binary[0] if len(binary) == 1 else None
     rest = [column for column in columns if column.name not in ("missing", sex, outcome)]
-    others = pl.DataFrame([_levels(c) if kinds[c.name] == "D" else c for c in rest])
+    others = pl.DataFrame([as_levels(c) if kinds[c.name] == "D" else c for c in rest])
     if outcome is None:
         return ids, others, None
     # Here 1 is a case, and must not fall under PLINK's rule.
     return ids, others, labels(columns[outcome]).replace({"1": "true", "0": "false"})
-
-
-def _levels(column: pl.Series) -> pl.Series:
-    """A discrete column's numbers are labels, and no measurements."""
-    is_missing = labels(column).fill_null("-9") == "-9"
-    return column.set(is_missing, None).cast(pl.Categorical)
