@@ -74,9 +74,6 @@ class Training:
         """Variants x 4: the people with 0, 1 and 2 copies, and with a missing call."""
         return self.cohort.genotypes.counts(self.threads)
 
-    def counts_of(self, variants: NDArray[np.integer]) -> NDArray[np.uint32]:
-        return self.cohort.genotypes.take_variants(variants).counts(self.threads)
-
     def folds(self, count: int, seed: int) -> NDArray[np.int64]:
         """Inner folds, numbered from 0: `count` of them, or fewer if a class is that small."""
         groups = self.cohort.groups
