@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Callable, Iterator
 
 import numpy as np
-from study_calibration import with_outcome
+
 
 import genoprofile as gp
 from benches.harness import print_table, with_error
