@@ -8,7 +8,7 @@ import pytest
 
 import genoprofile as gp
 from cohorts import KINDS, additive_cohort, random_counts, with_positions, with_trait
-from pedigrees import placed
+from pedigrees import dropped, placed
 
 
 def stratified(kind, effect=0.0):
@@ -99,3 +99,25 @@ def test_chance_kinship_on_one_chromosome_drops_nobody(data):
         found = gp.associate(cohort)
     assert found["n"].max() == 1000 and gp.inflation(found) == pytest.approx(1, abs=0.03)
     assert found.filter(variant_id="rs870041")["neg_log10_p"][0] == pytest.approx(7.6, abs=0.1)
+
+
+def test_x_of_unknown_sex_keeps_null_rows_and_shifts_no_haplotype():
+    cohort = additive_cohort(300, 8)
+    chrom = pl.Series(["X"] * 2 + ["1"] * 6)
+    with_x = replace(cohort, variants=cohort.variants.with_columns(chrom=chrom))
+    names = cohort.variants["variant_id"][2:4].to_list()
+    with pytest.warns(gp.GenoprofileWarning, match=r"X or Y went unused|Not tested: 2 variants"):
+        tests, found = gp.associate(with_x), gp.haplotypes(with_x, names)
+    assert tests["p_value"].is_null().arg_true().to_list() == [0, 1]
+    assert found.effects.equals(gp.haplotypes(cohort, names).effects)
+
+
+@pytest.mark.filterwarnings("ignore:(Kinship chains|.*Adjusted):genoprofile.GenoprofileWarning")
+def test_a_plain_test_thins_large_sibships():
+    counts = dropped(1500, 3000, founders=120, generations=1, sibship=25, chromosomes=20)
+    shared = np.random.default_rng(0).normal(0, 2, 60).repeat(25)
+    cohort = with_trait(placed(counts, 20), shared, "quantitative")
+    with pytest.warns(gp.GenoprofileWarning, match="need unrelated people"):
+        found = gp.associate(cohort, "linear")
+    assert gp.inflation(gp.associate(cohort, prepare=False)) > 5
+    assert gp.inflation(found) == pytest.approx(1, abs=0.25) and found["n"][0] >= 50

@@ -1,7 +1,7 @@
 """Haplotypes of a few variants: their frequencies, each person's pair, and their effects."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self, get_args
 
 import numpy as np
@@ -144,7 +144,9 @@ def haplotypes(
     rows, threads = _chosen(cohort, variants), thread_count(threads)
     notes: list[str] = []
     if cohort.outcome_kind:
-        cohort = prepared_aloud(cohort, prepare, seed, threads)
+        # The recipe may drop X and Y, which would shift the rows that were chosen.
+        ready = prepared_aloud(cohort, prepare, seed, threads)
+        cohort = replace(ready, genotypes=cohort.genotypes, variants=cohort.variants)
         notes += cohort.preparation.notes if cohort.preparation else ()
     cohort, size = cohort.take_variants(rows), len(rows)
     is_used = (cohort.to_numpy(threads=threads) < 0).sum(axis=1) <= min(max_missing, size - 1)

@@ -17,6 +17,8 @@ from genoprofile.outcomes import Outcome, Quantitative
 from genoprofile.prepare import duplicates, families
 from genoprofile.runtime.display import counted
 from genoprofile.stats.arrays import Flags, Floats, Rows, floats
+from genoprofile.structure.groups import unrelated
+from genoprofile.structure.relatives import pair_rows
 
 FAINT_RIDGE = 1e-7
 # A larger group is taken for a centre or a batch, and not for a family.
@@ -119,8 +121,16 @@ def orthogonal(centred: Floats, smallest: float = 1e-10) -> Floats:
     return np.asarray(centred @ (directions[:, is_real] / np.sqrt(sizes[is_real])))
 
 
-def _one_of_each_family(cohort: Cohort, groups: NDArray[np.int64]) -> Rows:
+def _unrelated(cohort: Cohort, groups: NDArray[np.int64]) -> Rows:
     """Relatives and duplicates repeat each other's evidence, which makes p-values too small."""
+    record = cohort.preparation
+    is_measured = record is not None and record.is_kinship_known and record.groups_are_families
+    if is_measured and np.bincount(groups).max() > LARGEST_THINNED:
+        return np.flatnonzero(unrelated(len(groups), pair_rows(cohort)))
+    return _one_of_each_family(cohort, groups)
+
+
+def _one_of_each_family(cohort: Cohort, groups: NDArray[np.int64]) -> Rows:
     _, groups, sizes = np.unique(groups, return_inverse=True, return_counts=True)
     if large := int((sizes > LARGEST_THINNED).sum()):
         warn(
@@ -135,11 +145,6 @@ def _one_of_each_family(cohort: Cohort, groups: NDArray[np.int64]) -> Rows:
     names = cohort.samples[rows].select("sample_id", "family_id").rows()
     rows = rows[np.argsort([sha256(repr(name).encode()).hexdigest() for name in names])]
     surplus = np.delete(rows, np.unique(groups[rows], return_index=True)[1])
-    warn(
-        "These tests need unrelated people, so they use one of each group of relatives or "
-        f"duplicates, and leave out {counted(len(surplus), 'sample')}. Models are fitted to "
-        "everyone all the same."
-    )
     return np.delete(np.arange(len(groups)), surplus)
 
 
@@ -191,8 +196,16 @@ def testable(cohort: Cohort, *, with_relatives: bool = False) -> Rows:
         warn(lacking)
     if with_relatives:
         return _without_repeats(known, rows)
-    groups = families(known)
-    return rows if groups is None else rows[_one_of_each_family(known, groups)]
+    if (groups := families(known)) is None:
+        return rows
+    kept = _unrelated(known, groups)
+    if left_out := len(rows) - len(kept):
+        warn(
+            "These tests need unrelated people, so they use one of each group of relatives or "
+            f"duplicates, and leave out {counted(left_out, 'sample')}. Models are fitted to "
+            "everyone all the same."
+        )
+    return rows[kept]
 
 
 def null_model_of(cohort: Cohort) -> NullModel:

@@ -123,6 +123,7 @@ def associate(
         cohort, panel = with_variants_of(cohort, random_effect)
     traits = Traits.of(panel, outcomes, transform)
     _check_outcomes(test, traits)
+    traits = replace(traits, is_adjusted=not (ignore_covariates or test in CLASSICAL))
     ready = _ready(panel, test, ignore_covariates, prepare, seed, run.threads)
     tested = replace(ready, genotypes=cohort.genotypes, variants=cohort.variants)
     reason = ASKED if test != "auto" else None

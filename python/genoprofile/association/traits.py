@@ -46,6 +46,7 @@ class Traits:
 
     cohorts: dict[str, Cohort]
     transform: Transform | None
+    is_adjusted: bool = True  # false if the test takes no covariates, not even the recipe's
 
     @classmethod
     def of(cls, cohort: Cohort, outcomes: Any, transform: Transform | None) -> Self:
@@ -72,7 +73,7 @@ class Traits:
                 is_timed=cohort.is_timed,
                 inputs=cohort.inputs,
             )
-            if ready.preparation and ready.preparation.has_structure and ready.covariates:
+            if self.is_adjusted:
                 cohorts[name] = adjusted(cohorts[name])
         return replace(self, cohorts=cohorts)
 
