@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from genoprofile import _core
 from genoprofile.association.mixed.fit import mixed_tests
 from genoprofile.association.null_model import NullModel
-from genoprofile.association.scan import scan
+from genoprofile.association.scan import Statistic, scan
 from genoprofile.data import Cohort
 from genoprofile.errors import InputError
 from genoprofile.matching.summary_statistics import Effects
@@ -57,7 +57,7 @@ class Marginal:
         beta, merit = self.first_step.beta.copy(), self.first_step.neg_log10_p.copy()
         rows = np.flatnonzero(merit >= (0 if is_tabled else WORTH_FITTING))
         if len(rows):
-            statistic = "wald" if is_binary else "score"
+            statistic: Statistic = "wald" if is_binary else "score"
             found = scan(genotypes.take_variants(rows), null, statistic, threads=self.threads)
             beta[rows], merit[rows] = found.beta, found.neg_log10_p
         return Effects(beta, merit)

@@ -52,7 +52,7 @@ def shares_noise(own: Floats, other: Floats) -> bool:
 
     def is_positive(terms: Floats, least_variance: float) -> bool:
         sums = np.add.reduceat(terms - terms.mean(), starts)
-        return bool(terms.sum() > STANDARD_ERRORS * max(sums @ sums, least_variance) ** 0.5)
+        return bool(terms.sum() > STANDARD_ERRORS * max(float(sums @ sums), least_variance) ** 0.5)
 
     agree = is_positive(np.sign(covariance) * own * other, len(own) * variance)
     return agree and is_positive(excess, 2 * len(own))
