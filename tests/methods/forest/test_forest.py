@@ -16,7 +16,7 @@ from cohorts import (
     with_trait,
 )
 from genoprofile.outcomes.roc import auc
-from interacting import parity_cohort
+from interacting import awkward_counts, cohort_of, parity_cohort
 from reference import forest as reference
 
 
@@ -265,6 +265,11 @@ def test_limits_on_depth_and_leaves():
 def test_bad_options_are_named(options):
     with pytest.raises(gp.InputError, match=next(iter(options))):
         gp.RandomForest(**options).fit(additive_cohort())
+
+
+def test_every_variant_can_be_a_candidate_when_the_recipe_drops_one():
+    model = gp.RandomForest(trees=5, mtry=9).fit(cohort_of(*awkward_counts()))
+    assert len(model.variants) == 8
 
 
 def test_only_cases_and_controls_can_be_balanced():

@@ -118,10 +118,6 @@ class ForestGrower:
     @classmethod
     def of(cls, settings: Settings, training: Training, rows: Rows) -> Self:
         cohort, outcome = training.cohort, training.outcome
-        if settings.mtry is not None and settings.mtry > cohort.shape[1]:
-            raise InputError(
-                f"mtry is {settings.mtry:,}, but there are only {cohort.shape[1]:,} variants."
-            )
         require_memory(int(settings.memory(len(outcome), len(rows))), "This forest")
         if isinstance(outcome, Binary):
             levels, span = outcome.is_case.astype(np.uint8), 1.0

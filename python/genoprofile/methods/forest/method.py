@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, fields, replace
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 
@@ -53,6 +53,14 @@ class ForestMethod(WorkingSetMethod):
         for name in "mtry", "min_leaf", "max_depth":
             if getattr(self, name) is not None:
                 checks.whole(name, getattr(self, name), 1, 2**32 - 1)
+
+    def bound_to(self, cohort: Cohort) -> Self:
+        """`mtry` is held against the user's variants. A forest of fewer takes all that it has."""
+        if self.mtry is not None and self.mtry > cohort.shape[1]:
+            raise InputError(
+                f"mtry is {self.mtry:,}, but there are only {cohort.shape[1]:,} variants."
+            )
+        return self
 
     def settings(self, kind: str | None) -> Settings:
         """For one kind of outcome."""
