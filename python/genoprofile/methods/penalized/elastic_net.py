@@ -160,7 +160,7 @@ class PenalizedRegression(Method):
         alphas = [float(alpha) for alpha in self._alphas]
         folds = [Folds.of(own.training, self.folds, self.seed, self.fast) for own in inputs.sets]
         task = Task("Fitting a penalised model", inputs.threads)
-        while_gaining = self._is_auto or (self.fast and alphas == sorted(alphas, reverse=True))
+        while_gaining = self._is_auto or bool(self.fast and alphas == sorted(alphas, reverse=True))
         found = _core.penalized.fit_averaged(task, inputs, folds, alphas, while_gaining)
         for own, own_folds, averaged in zip(inputs.sets, folds, found, strict=True):
             weights = Weights.mean_of(averaged["solutions"], inputs.coding)

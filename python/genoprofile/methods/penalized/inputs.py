@@ -118,7 +118,7 @@ def batches(
         shared, placed = _union(sets[:size]) or (first, sets[:1])
         cache_bytes = max(budget - len(placed) * needed, BASE_BYTES // 2)
         threads = sets[0].training.threads
-        yield Inputs(shared.cached().view, placed, coding, cache_bytes, fast, threads)
+        yield Inputs(shared.cached().view, placed, coding, cache_bytes, bool(fast), threads)
         sets = sets[len(placed) :]
 
 
