@@ -22,6 +22,7 @@ def study(tmp_path, monkeypatch):
     return gp.read("study.bed")
 
 
+@pytest.mark.filterwarnings("ignore:These tests need unrelated people")
 def test_the_commands_make_a_pipeline(study, command, tmp_path):
     assert "79 of 80 variants" in command(
         "qc", "study.bed", "--out", "v1.clean", "--plot", "qc.svg"
@@ -51,6 +52,8 @@ def test_loadings_place_new_people(study, command):
     assert np.allclose(table("new.tsv")[:, 2:], expected[:, 2:])
 
 
+@pytest.mark.filterwarnings("ignore:These tests need unrelated people")
+@pytest.mark.filterwarnings("ignore:On only 80 variants")
 def test_kinship_and_haplotypes(study, command):
     assert "duplicate: 1" in command("kinship", "study.bed", "--threshold", 0.4)
     names = study.variants["variant_id"][:3].to_list()

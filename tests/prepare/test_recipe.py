@@ -53,6 +53,7 @@ def test_the_oversampling_of_cases_is_not_adjusted_away(causal):
     disease = gp.simulate.liability(genome, causal=causal, h2=0.6, prevalence=0.01)
     cohort = disease.sample(cases=1500, controls=1500)
     assert prepared(cohort).covariates == ()
+    assert any("was not adjusted for" in note for note in prepared(cohort).preparation.notes)
     # The component is there, and about as strong as that of two populations on such a panel.
     assert gp.pca(cohort, 2).eigenvalues[0] > 1.05 * (1 + (3000 / 200) ** 0.5) ** 2
 

@@ -186,6 +186,7 @@ def test_strong_effects_are_spared_and_faulty_assays_are_not(risks):
     assert variants["kept"][1] == (risks[2] == 0.9)
 
 
+@pytest.mark.filterwarnings("ignore:Most variants lack heterozygotes")
 @pytest.mark.parametrize(("people", "selfed"), [(60, 1.0), (400, 0.97), (3000, 0.25)])
 def test_inbreeding_does_not_fail_equilibrium(people, selfed):
     rng = np.random.default_rng(0)

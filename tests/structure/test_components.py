@@ -70,6 +70,7 @@ def test_hapmap_parts_in_two(data):
 
 def test_components_remove_the_inflation_of_two_ancestries(data):
     cohort = gp.read(data / "snpStats/for_exercise.bed")
-    assert gp.inflation(gp.associate(cohort, "allelic")) == pytest.approx(1.78, abs=0.02)
+    with pytest.warns(gp.GenoprofileWarning, match="population stratification"):
+        assert gp.inflation(gp.associate(cohort, "allelic")) == pytest.approx(1.78, abs=0.02)
     adjusted = cohort.with_covariates(gp.pca(cohort).scores)
-    assert gp.inflation(gp.associate(adjusted, "score")) < 1.05
+    assert gp.inflation(gp.associate(adjusted, "score", prepare=False)) < 1.05

@@ -74,7 +74,8 @@ def test_matched_pairs_share_folds_but_are_no_families():
 def test_copies_are_found_among_inbred_lines():
     counts = 2 * (random_counts(200, 1500) > 0)
     counts[-3:] = counts[:3]
-    pairs = gp.qc(gp.Cohort.from_numpy(counts)).relatives
+    with pytest.warns(gp.GenoprofileWarning, match="Most variants lack heterozygotes"):
+        pairs = gp.qc(gp.Cohort.from_numpy(counts)).relatives
     assert pairs["relation"].to_list() == ["duplicate"] * 3
 
 

@@ -30,6 +30,7 @@ class Preparation:
     own_loadings: pl.DataFrame | None = None  # these give the cohort's own scores exactly
     # For each component, the R² with the outcome above which the sampling of cases explains it.
     components: Mapping[str, float] = field(default_factory=dict)
+    has_sampling_component: bool = False  # one was so explained, and is no covariate
     people: int = 0  # with a known outcome, when the components were found
 
     suspects: tuple[str, ...] = ()  # variants out of equilibrium, which each fit judges anew
@@ -49,8 +50,13 @@ class Preparation:
             f"component{'' if count == 1 else 's'}."
         )
         sex = "Adjusted for sex, which variants on X or Y would stand in for."
+        sampling = (
+            "A weak principal component that follows the outcome was not adjusted for. "
+            "Oversampling cases gives one, but so would cases and controls of different ancestries."
+        )
         return (
             *self.findings,
+            *([sampling] if self.has_sampling_component else []),
             *([stratification] if count else []),
             *([sex] if SEX in self.added_covariates else []),
         )

@@ -89,6 +89,7 @@ def _histogram(table: pl.DataFrame, kind: str, column: str, label: str, axes: Ax
     parts = {"kept": values.filter(table["kept"]), "removed": values.filter(~table["kept"])}
     _stacked(axes, parts, span)
     axes.set(xlabel=label, ylabel=kind, yscale="log" if is_rate else "linear")
+    axes.set_ylim(bottom=0.5 if is_rate else 0)
 
 
 def _sex_check(samples: pl.DataFrame, axes: Axes) -> None:

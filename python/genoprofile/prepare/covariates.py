@@ -18,6 +18,7 @@ from genoprofile.structure.projection import Projection
 MOST_UNKNOWN_SEX = 0.02
 # A component that the user's own covariates explain so well is one of theirs.
 REDUNDANT = 0.95
+BARE = "Or pass prepare=False (--no-prepare)."
 
 
 def with_sex(cohort: Cohort) -> Cohort:
@@ -33,7 +34,7 @@ def with_sex(cohort: Cohort) -> Cohort:
         return _with_added(cohort, record, [*record.added_covariates, *[SEX] * is_needed])
     advice = "they would stand in for sex, which is not known. Give sex as a covariate."
     if is_linked.all():
-        raise InputError(f"All the variants are on X or Y, and {advice}")
+        raise InputError(f"All the variants are on X or Y, and {advice} {BARE}")
     count = int(is_linked.sum())
     record = record.after(
         SEX,
@@ -56,8 +57,10 @@ def with_components(cohort: Cohort) -> Cohort:
     is_ancestry = _explained(known, names, ["outcome"]) <= list(record.components.values())
     added = [name for name in record.added_covariates if name not in names]
     added += [name for name, keep in zip(names, is_new & is_ancestry, strict=True) if keep]
-    is_same = tuple(added) == record.added_covariates
-    return cohort if is_same else _with_added(cohort, record, added)
+    is_sampled = bool((is_new & ~is_ancestry).any())
+    if (tuple(added), is_sampled) == (record.added_covariates, record.has_sampling_component):
+        return cohort
+    return _with_added(cohort, replace(record, has_sampling_component=is_sampled), added)
 
 
 def without_added(cohort: Cohort) -> Cohort:

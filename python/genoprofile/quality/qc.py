@@ -297,6 +297,8 @@ def _judge_equilibrium(
             f"Hardy-Weinberg tests allow for the inbreeding coefficient of "
             f"{seen.record.inbreeding:.2f} that the whole genome shows."
         )
+        if (p_values(exact) < least_p).mean() > 0.5:  # right for inbred lines, but not for people
+            warn(f"Most variants lack heterozygotes. {notes[-1]}")
     if strata is None or seen.record.inbreeding:
         used = hardy_weinberg.adjusted(people, used, threads)
     fails = (p_values(used) < least_p) & ~departs_by_rounding(

@@ -21,6 +21,7 @@ from genoprofile.structure.relatives import pair_rows
 from genoprofile.structure.spectrum import (
     FEWEST_PEOPLE,
     FEWEST_VARIANTS,
+    MOST_SIGNIFICANT,
     Bulk,
     Relationship,
     above_the_bulk,
@@ -84,8 +85,10 @@ def with_ancestry(
         SAMPLING_SHARE * bulk.accuracy(value) if bulk.strength(value) < STRONGEST_SAMPLING else 2.0
         for value in spectrum.values[places]
     ]
+    at_limit = f"No more than {MOST_SIGNIFICANT} principal components are used; there may be more."
     record = record.after(
         ANCESTRY,
+        (at_limit,) if len(places) == MOST_SIGNIFICANT else (),
         loadings=found.projection.first(len(places)).table,
         own_loadings=own.first(len(places)).table,
         components=dict(zip(names, limits, strict=True)),

@@ -38,7 +38,14 @@ def score_table(cohort: Cohort, scores: Floats) -> pl.DataFrame:
 class Projection:
     """`table` has the variant columns, the effect allele's `frequency`, and in `pc1`, `pc2`, ...
     what a copy adds to a new person's score, with the correction for shrinkage. It holds no
-    person's ID or genotypes."""
+    person's ID or genotypes.
+
+    Example:
+        >>> cohort = gp.simulate.genotypes(samples=60, variants=200, populations=2)
+        >>> projection = gp.Projection(gp.pca(cohort, 2).projection.table)
+        >>> projection.project(cohort).columns
+        ['sample_id', 'family_id', 'pc1', 'pc2']
+    """
 
     table: pl.DataFrame
 
