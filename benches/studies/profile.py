@@ -9,9 +9,9 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-
 import genoprofile as gp
 from benches.harness import print_table, with_error
+from benches.studies.calibration import with_outcome
 
 Rows = Iterator[dict[str, object]]
 simulate = gp.simulate

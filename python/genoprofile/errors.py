@@ -1,6 +1,7 @@
 """The exceptions and the warning of the library."""
 
-import sys
+import contextlib
+import os
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -43,11 +44,9 @@ def warn(message: str) -> None:
     if (messages := _caught.get()) is not None:
         messages.append(message)
         return
-    frames_inside = 2
-    frame = sys._getframe(1)
-    while frame.f_back and Path(frame.f_code.co_filename).is_relative_to(Path(__file__).parent):
-        frame, frames_inside = frame.f_back, frames_inside + 1
-    warnings.warn(message, GenoprofileWarning, stacklevel=frames_inside)
+    # The warning points at the user's line, past the library and the decorators of its functions.
+    inside = str(Path(__file__).parent) + os.sep, contextlib.__file__.removesuffix(".py")
+    warnings.warn(message, GenoprofileWarning, skip_file_prefixes=inside)
 
 
 def examples(values: Iterable[object], most: int = 5) -> str:

@@ -233,6 +233,6 @@ def test_the_commands_fit_validate_and_evaluate(kind, command, tmp_path):
     assert "<b>" not in report
     assert str(tmp_path) not in report
 
-    rival = "--compare", published(everyone, tmp_path / "pgs.txt", [1.0])
+    rival = "--compare", published(everyone, tmp_path / "pgs.txt", [1.0, -1.0])
     command("evaluate", model, new, *reading, *rival, "--out", tmp_path / "two")
     assert json.loads((tmp_path / "two/summary.json").read_text())["differences"][0]["low"] > 0

@@ -120,7 +120,7 @@ def test_a_disk_that_fills_leaves_nothing_half_written(words, tmp_path):
 
 
 def test_a_folder_that_cannot_be_made_is_refused_before_any_fit(tmp_path, monkeypatch):
-    monkeypatch.delattr(gp.AUCRF, "_fit")
+    monkeypatch.delattr("genoprofile.study.profile.controlled")
     (tmp_path / "file").touch()
     with pytest.raises(gp.ResourceError, match="could not be written"):
         gp.profile(COHORT, out=tmp_path / "file" / "results")

@@ -120,7 +120,7 @@ def test_earlier_results_are_replaced_only_on_request(written, cohort):
 
 
 def test_fits_are_reused_only_for_the_same_data_and_options(cohort, tmp_path, monkeypatch):
-    monkeypatch.setattr(folder, "write", lambda *_, **__: None)
+    monkeypatch.setattr(gp.Study, "write", lambda *_, **__: None)
 
     def reused(people, method=QUICK[1], **options):
         quick_profile(cohort, methods=QUICK[1], folds=3, out=tmp_path)
@@ -191,6 +191,7 @@ def test_x_does_not_stand_in_for_sex(is_sex_known):
     assert not study.signal
 
 
+@pytest.mark.filterwarnings("ignore:Removed 10 variants. missing calls that follow")
 @pytest.mark.parametrize("qc", [True, False])
 def test_calls_missing_in_cases_give_no_finding(qc):
     counts, is_case = random_counts(400, 40, maf=(0.3, 0.5)), np.arange(400) % 2 == 0
@@ -198,7 +199,7 @@ def test_calls_missing_in_cases_give_no_finding(qc):
     assert not quick_profile(gp.Cohort.from_numpy(counts, outcome=is_case), qc=qc).signal
 
 
-@pytest.mark.filterwarnings("ignore:Tests of association need unrelated")
+@pytest.mark.filterwarnings("ignore:These tests need unrelated")
 def test_quality_control_of_another_cohort_is_refused(cohort):
     grouped = replace(cohort, groups=np.arange(500) // 2)
     assert quick_profile(grouped, methods=QUICK[1], qc=gp.qc(grouped, min_maf=0.2)).signal
@@ -212,10 +213,10 @@ def test_a_strong_effect_that_breaks_hardy_weinberg_is_kept_and_a_bad_assay_is_n
     counts[:, 1] = 2 * is_case * (counts[:, 1] > 0) + 2 * ~is_case * (counts[:, 1] == 2)
     cohort = gp.Cohort.from_numpy(counts, outcome=is_case)
     effect, assay = cohort.variants["variant_id"][:2]
-    with pytest.warns(gp.GenoprofileWarning, match="2 variants failed Hardy-Weinberg"):
+    with pytest.warns(gp.GenoprofileWarning, match="Removed 1 variant: out of Hardy-Weinberg"):
         study = quick_profile(cohort, methods=gp.OptimalAUC(max_order=2))
     assert study.model.variants["variant_id"].to_list() == [effect]
-    assert assay not in study.association["variant_id"]
+    assert study.association.filter(variant_id=assay)["p_value"].count() == 0
 
 
 @pytest.mark.filterwarnings("ignore::genoprofile.GenoprofileWarning")
@@ -264,7 +265,8 @@ def test_ancestry_becomes_a_covariate_that_the_model_projects(tmp_path):
     assert study.covariate_auc > 0.65
     assert not study.signal
 
-    study.model.save(tmp_path / "best.model")
+    with pytest.warns(gp.GenoprofileWarning, match="for its owner alone"):
+        study.model.save(tmp_path / "best.model")
     model, new = gp.load(tmp_path / "best.model"), people.filter_samples(is_new)
     assert model.covariates == []
     first, is_held_out = study.fold_models[0], study.predictions["fold"] == 1
@@ -401,7 +403,7 @@ def test_a_method_far_behind_is_dropped_but_one_that_finds_something_else_stays(
     methods = ["lasso", gp.OptimalAUC(max_order=2, permutations=0), gp.RandomForest(trees=2)]
     study = quick_profile(with_trait(plain, additive + pair, "binary"), methods=methods, folds=4)
     assert set(study.members["method"]) == {"PenalizedRegression", "OptimalAUC"}
-    assert any(note.startswith("RandomForest was dropped") for note in study.economies)
+    assert "RandomForest (" in study.economies[-1]
     assert "RandomForest" in study.comparison["method"]
 
 

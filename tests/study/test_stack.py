@@ -57,17 +57,16 @@ def test_linear_members_add_up_to_one_linear_model(cohort):
     assert (model.variants["weight"][:4] > 0.5).all()
 
 
-def test_a_stack_of_one_forest_keeps_its_order_and_calibrates_it(cohort):
-    fresh = additive_cohort(4000, 30, effect=1.0, seed=5)
+def test_a_stack_of_one_forest_keeps_its_order_and_calibrates_it():
+    """One cohort's slope has a standard error of about 0.15, so three are averaged."""
+    fresh, slopes = additive_cohort(4000, 30, effect=1.0, seed=5), []
+    for seed in range(3):
+        cohort = additive_cohort(500, 30, effect=1.0, missing=0.02, seed=seed)
+        stacked = gp.Stack([FOREST]).fit(cohort).predict(fresh)
+        slopes.append(fresh.observed()[1].fit(stacked.select("score").to_numpy()).weights[0])
     votes = FOREST.fit(cohort).predict(fresh)["score"].to_numpy()
-    stacked = gp.Stack([FOREST]).fit(cohort).predict(fresh)
     assert np.corrcoef(votes, stacked["score"])[0, 1] == pytest.approx(1)
-    slope = (
-        Binary(fresh.samples["outcome"].to_numpy())
-        .fit(stacked.select("score").to_numpy())
-        .weights[0]
-    )
-    assert 0.75 < slope < 1.3
+    assert 0.8 < np.mean(slopes) < 1.2
 
 
 def test_a_prevalence_shifts_the_log_odds_and_nothing_else(cohort):

@@ -7,7 +7,7 @@ import polars as pl
 
 from genoprofile.evaluation.held_out import HeldOut
 from genoprofile.outcomes import Binary, Survival
-from genoprofile.stats.arrays import Flags, Floats
+from genoprofile.stats.arrays import Flags, Floats, floats
 from genoprofile.stats.intervals import Interval, critical_value, wilson_interval
 
 SCORE_GROUPS = {"lowest fifth": (0.0, 0.2), "middle": (0.2, 0.8), "highest fifth": (0.8, 1.0)}
@@ -64,7 +64,7 @@ def _predicted(held_out: HeldOut) -> Floats | None:
         centred = score - score.mean()
         times, hazards = outcome.baseline(centred)
         hazard = hazards[np.searchsorted(times, _horizon(held_out, outcome), side="right") - 1]
-        return -np.expm1(-hazard * np.exp(centred))
+        return floats(-np.expm1(-hazard * np.exp(centred)))
     if outcome.kind == "quantitative":
         return score
     risk, assumed, prevalence = (

@@ -72,7 +72,7 @@ def survival(curves: pl.DataFrame) -> Figure:
             curve["time"], curve["survival"], where="post", color=colour, label=curve["group"][0]
         )
         axes.fill_between(
-            *curve["time", "low", "high"], step="post", color=colour, alpha=0.15, lw=0
+            curve["time"], curve["low"], curve["high"], step="post", color=colour, alpha=0.15, lw=0
         )
     axes.legend(title="genetic score", frameon=False, loc="lower left")
     axes.set(xlim=(0, None), ylim=(0, 1.02))

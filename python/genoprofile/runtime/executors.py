@@ -1,7 +1,10 @@
 """Independent pieces of work, run here or on a `concurrent.futures.Executor`."""
 
+import pickle
+import sys
 from collections.abc import Callable, Generator, Sequence
-from concurrent.futures import Executor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import closing
 
 from genoprofile.errors import InputError
 from genoprofile.runtime.blas import serial_blas
@@ -27,7 +30,17 @@ def map_in_order[T, R](
         yield from map(function, items)
         return
     check_executor(executor)
-    futures = [executor.submit(_in_worker, function, item) for item in items]
+    if isinstance(executor, ThreadPoolExecutor):
+        yield from _in_order([executor.submit(function, item) for item in items])
+        return
+    # Dask lends arrays out of its messages, where they are not aligned as the core needs them.
+    packed = _dumps(function)
+    futures = [executor.submit(_in_worker, packed, _dumps(item)) for item in items]
+    with closing(_in_order(futures)) as results:
+        yield from map(pickle.loads, results)
+
+
+def _in_order[R](futures: Sequence[Future[R]]) -> Generator[R]:
     try:
         for future in futures:
             yield future.result()
@@ -36,6 +49,12 @@ def map_in_order[T, R](
             future.cancel()
 
 
-def _in_worker[T, R](function: Callable[[T], R], item: T) -> R:
-    with serial_blas():
-        return function(item)
+def _dumps(value: object) -> bytes:
+    """Dask's own pickler, where it is loaded, also takes a method defined in a notebook."""
+    packed: bytes = sys.modules.get("cloudpickle", pickle).dumps(value)
+    return packed
+
+
+@serial_blas()
+def _in_worker(function: bytes, item: bytes) -> bytes:
+    return _dumps(pickle.loads(function)(pickle.loads(item)))

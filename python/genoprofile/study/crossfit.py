@@ -14,7 +14,7 @@ from genoprofile.data import Cohort
 from genoprofile.errors import caught_warnings
 from genoprofile.methods.base import Fitted, Method, Training, fit_each
 from genoprofile.runtime import map_in_order, track
-from genoprofile.stats.arrays import Flags, Floats
+from genoprofile.stats.arrays import Flags, Floats, floats
 from genoprofile.study.checkpoints import Checkpoints
 from genoprofile.study.members import Member
 
@@ -33,6 +33,7 @@ class Folds:
     threads: int | None
     keeps_models: bool  # of the fits without one fold; those to everyone always keep theirs
     delivers: bool = False  # each fit takes the form that a user would get
+    everyone: Training | None = None  # for the fits that leave nobody out
     _trainings: dict[LeftOut, Training] = field(default_factory=dict, init=False)
 
     @property
@@ -44,6 +45,8 @@ class Folds:
 
     def training(self, left_out: LeftOut) -> Training:
         """Made once for all methods, with its covariates' model, counts and screening."""
+        if self.everyone and not left_out:
+            return self.everyone
         if left_out not in self._trainings:
             people = self.cohort.filter_samples(~self.people(left_out))
             with caught_warnings():
@@ -53,7 +56,7 @@ class Folds:
     def fit(self, batch: Batch) -> list[Member]:
         """The fit to everyone gives the warnings that matter, once."""
         method, sets = batch
-        with caught_warnings():
+        with nullcontext() if NOBODY in sets else caught_warnings():
             trainings = [self.training(left_out) for left_out in sets]
             found = zip(sets, trainings, fit_each(method, trainings), strict=True)
             return [self._member(method, *one) for one in found]
@@ -62,15 +65,10 @@ class Folds:
         self, method: Method, left_out: LeftOut, training: Training, fitted: Fitted
     ) -> Member:
         people = self.cohort.filter_samples(self.people(left_out))
-        fitted = training.deliver(method, fitted) if self.delivers else fitted
-        return Member.of(method, training, fitted, people, self.keeps_models and len(left_out) == 1)
-
-
-def fit_to_everyone(method: Method, training: Training, *, is_delivered: bool) -> Member:
-    fitted = training.run(method)
-    if is_delivered:
-        fitted = training.deliver(method, fitted)
-    return Member.of(method, training, fitted, training.cohort.take_samples(np.arange(0)), True)
+        if self.delivers or (self.keeps_models and not left_out):
+            fitted = training.deliver(method, fitted)
+        keeps_model = len(left_out) <= int(self.keeps_models)
+        return Member.of(method, training, fitted, people, keeps_model)
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +89,7 @@ class CrossFit:
         is_remote = bool(self.executor and jobs)
         with self.folds.cohort.shared_with(self.executor) if is_remote else nullcontext() as shared:
             work = (
-                partial(_fit_in_worker, replace(self.folds, cohort=shared))
+                partial(_fit_in_worker, replace(self.folds, cohort=shared, everyone=None))
                 if shared
                 else self.folds.fit
             )
@@ -102,9 +100,16 @@ class CrossFit:
                     for member, left_out in zip(members, sets, strict=True):
                         self.members[place, left_out] = member
                         if self.checkpoints:
-                            self.checkpoints.save(
-                                member, self.methods[place], self.folds.people(left_out)
-                            )
+                            self.checkpoints.save(member, *self._key(place, left_out))
+
+    def to_everyone(self, place: int) -> Member:
+        """Fitted in this process, from which the method may itself use the executor."""
+        replace(self, executor=None).run({place: [NOBODY]})
+        return self.members[place, NOBODY]
+
+    def _key(self, place: int, left_out: LeftOut) -> tuple[Method, Flags, bool]:
+        has_inference = not left_out and self.folds.training(left_out).inference
+        return self.methods[place], self.folds.people(left_out), has_inference
 
     def _batches(
         self, place: int, sets: Sequence[LeftOut]
@@ -112,7 +117,7 @@ class CrossFit:
         """Fits share passes over the genotypes here, and are spread one by one over workers."""
         for left_out in sets if self.checkpoints else ():
             if (place, left_out) not in self.members and self.checkpoints:
-                saved = self.checkpoints.load(self.methods[place], self.folds.people(left_out))
+                saved = self.checkpoints.load(*self._key(place, left_out))
                 self.members.update({(place, left_out): saved} if saved else {})
         undone = [left_out for left_out in sets if (place, left_out) not in self.members]
         size = 1 if self.executor else self.together[place] if self.together else len(undone)
@@ -121,7 +126,7 @@ class CrossFit:
     def scores(self, column: str, place: int, fold: int, left_out: LeftOut) -> Floats:
         """Of one fold's people, from a method's fit without `left_out`, which holds that fold."""
         is_wanted = self.folds.fold[self.folds.people(left_out)] == fold
-        return self.members[place, left_out].held_out[column].to_numpy()[is_wanted]
+        return floats(self.members[place, left_out].held_out[column].to_numpy()[is_wanted])
 
     def out_of_fold(self, column: str, places: Sequence[int], hidden: LeftOut = NOBODY) -> Floats:
         """People x methods, each from a fit that saw neither that person's fold nor `hidden`.

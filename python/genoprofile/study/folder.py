@@ -10,7 +10,7 @@ from typing import Any
 
 import polars as pl
 
-from genoprofile.errors import InputError
+from genoprofile.errors import InputError, caught_warnings, warn
 from genoprofile.io.tables.writer import write_table
 from genoprofile.models.model import Model
 from genoprofile.runtime.files import check_target, claimed, writing_to
@@ -72,7 +72,8 @@ def write(
             for name, table in tables.items():
                 write_table(table, scratch / f"{name}.tsv", overwrite=False)
             if model:
-                model.save(scratch / MODEL)
+                with caught_warnings():  # one would name the scratch folder
+                    model.save(scratch / MODEL)
             (scratch / REPORT).write_text(report, encoding="utf-8")
             (scratch / SUMMARY).write_text(json.dumps(_finite(summary), indent=1) + "\n")
             (folder / UNFINISHED).touch()
@@ -84,6 +85,8 @@ def write(
             (folder / UNFINISHED).unlink()
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
+    if model and model.disclosure:
+        warn(f"{folder / MODEL} is written for its owner alone. {model.disclosure}")
 
 
 def _finite(value: Any) -> Any:

@@ -49,7 +49,8 @@ class Nested:
             trials = list(
                 dict.fromkeys(early_stopping.trial_set(fold, len(folds)) for fold in folds)
             )
-            fits.run(dict.fromkeys(places, trials))
+            # Every method is fitted to everyone, and here that shares the trials' passes.
+            fits.run(dict.fromkeys(places, trials if fits.executor else [*trials, NOBODY]))
             contenders = [early_stopping.contenders(fits, fold) for fold in folds]
         sets = nested_sets(len(folds))
         fits.run({p: [s for s in sets if any(p in contenders[fold] for fold in s)] for p in places})

@@ -22,14 +22,14 @@ from genoprofile.models.model import Model
 from genoprofile.outcomes.folds import assign_folds
 from genoprofile.prepare import controlled
 from genoprofile.quality.qc import QualityControl
-from genoprofile.runtime import check_executor, checks, serial_blas, thread_count, track
+from genoprofile.runtime import check_executor, checks, serial_blas, thread_count
 from genoprofile.runtime.files import PathLike
 from genoprofile.runtime.progress import command_words, tell
 from genoprofile.study import folder
 from genoprofile.study.agreement import LEAST_AGREEMENT, variant_agreement
 from genoprofile.study.checkpoints import Checkpoints
 from genoprofile.study.choice import chosen_methods, outside_methods
-from genoprofile.study.crossfit import CrossFit, Folds, fit_to_everyone
+from genoprofile.study.crossfit import CrossFit, Folds
 from genoprofile.study.members import Member
 from genoprofile.study.nested import Nested
 from genoprofile.study.plan import Plan
@@ -132,12 +132,10 @@ def _study(
     names, methods = list(plan.methods), list(plan.methods.values())
     association = associate(cohort, seed=stack.seed, threads=threads, executor=everyone.executor)
     fold = assign_folds(everyone.outcome, cohort.groups, stack.folds, seed=stack.seed)
-    folds = Folds(cohort, fold, threads, keeps_models=True)
+    folds = Folds(cohort, fold, threads, keeps_models=True, everyone=everyone)
     fits = CrossFit(methods, folds, everyone.executor, saved, plan.together)
     nested = Nested.run(names, fits, everyone, stack.prevalence, stops_early=plan.stops_early)
-    finals = [
-        _final_fit(m, everyone, saved) for m in track(methods, len(methods), "Fitting to everyone")
-    ]
+    finals = [fits.to_everyone(place) for place in range(len(methods))]
     cohort.genotypes.verify()
 
     performance, fold_fits = nested.of_stacking()
@@ -156,11 +154,13 @@ def _study(
             "of the importance agrees), so it may not predict as they did. "
             "Evaluate it on new people."
         )
-    stopped = [
-        f"{name} was dropped from {count} of {stack.folds} folds, whose training people showed it "
-        "to be far behind. Its metric there is that of a fit to fewer people."
-        for name, count in nested.stopped().items()
-    ]
+    economies = plan.economies.copy()
+    if stopped := [f"{name} ({count})" for name, count in nested.stopped().items()]:
+        economies.append(
+            "These methods were far behind among a fold's training people, and so were dropped "
+            f"from that many of the {stack.folds} folds: {', '.join(stopped)}. Their metrics there "
+            "are those of fits to fewer people."
+        )
     return Study(
         model=_named(model, models),
         performance=performance,
@@ -180,7 +180,7 @@ def _study(
         options={name: stack.options[name] for name in ("folds", "prevalence", "seed")}
         | {"qc": bool(quality), "inference": bool(everyone.inference)},
         command=command_words(),
-        economies=(*plan.economies, *stopped),
+        economies=tuple(economies),
         cautions=tuple(cautions),
         resumed=saved.reused if saved else 0,
     )
@@ -193,16 +193,6 @@ def _require_people(cohort: Cohort, folds: int) -> None:
             f"A study with {folds} folds needs at least {outcome.least(fewest)}, "
             f"and there are {outcome.describe()}."
         )
-
-
-def _final_fit(method: Method, everyone: Training, saved: Checkpoints | None) -> Member:
-    nobody = np.zeros(len(everyone.outcome), dtype=bool)
-    if saved and (member := saved.load(method, nobody, everyone.inference)):
-        return member
-    member = fit_to_everyone(method, everyone, is_delivered=True)
-    if saved:
-        saved.save(member, method, nobody, everyone.inference)
-    return member
 
 
 def _interacting_pairs(

@@ -9,7 +9,7 @@ from genoprofile.errors import InputError
 from genoprofile.evaluation.cross_validation import check_prevalence
 from genoprofile.methods.base import Cost, Fitted, Method, Training
 from genoprofile.runtime import checks
-from genoprofile.study.crossfit import CrossFit, Folds, fit_to_everyone
+from genoprofile.study.crossfit import CrossFit, Folds
 from genoprofile.study.stacking import StackWeights
 
 MAX_MEMBERS, MAX_FOLDS = 50, 20
@@ -69,19 +69,13 @@ class Stack(Method):
         check_prevalence(self.prevalence, training.cohort)
         fold, places = training.folds(self.folds, self.seed), range(len(self.methods))
         # The weights must suit the members as a user gets them: a regrown forest is less noisy.
-        delivers = training.whole is None
-        folds = Folds(
-            training.cohort, fold, training.threads, keeps_models=False, delivers=delivers
-        )
+        delivers, plain = training.whole is None, replace(training, inference=False)
+        folds = Folds(training.cohort, fold, training.threads, False, delivers, plain)
         fits = CrossFit(self.methods, folds, training.executor)
         fits.run(dict.fromkeys(places, tuple(frozenset({one}) for one in range(folds.count))))
         baseline = fits.out_of_fold("covariate_score", [0])[:, 0]
         weights = StackWeights.fit(fits.out_of_fold("score", places), baseline, training.outcome)
-        plain = replace(training, inference=False)
-        members = [
-            fit_to_everyone(method, plain, is_delivered=delivers) if weight else None
-            for method, weight in zip(self.methods, weights.weights, strict=True)
-        ]
+        members = [fits.to_everyone(place) if weights.weights[place] else None for place in places]
         weights = weights.at_prevalence(self.prevalence, training.outcome)
         return weights.fitted(distinct_names(self.methods), members, training.coding)
 
