@@ -191,7 +191,7 @@ def test_x_does_not_stand_in_for_sex(is_sex_known):
     assert not study.signal
 
 
-@pytest.mark.filterwarnings("ignore:Removed 10 variants. missing calls that follow")
+@pytest.mark.filterwarnings("ignore:.*Removed 10 variants. missing calls that follow")
 @pytest.mark.parametrize("qc", [True, False])
 def test_calls_missing_in_cases_give_no_finding(qc):
     counts, is_case = random_counts(400, 40, maf=(0.3, 0.5)), np.arange(400) % 2 == 0

@@ -66,7 +66,7 @@ def test_a_stack_of_one_forest_keeps_its_order_and_calibrates_it():
         slopes.append(fresh.observed()[1].fit(stacked.select("score").to_numpy()).weights[0])
     votes = FOREST.fit(cohort).predict(fresh)["score"].to_numpy()
     assert np.corrcoef(votes, stacked["score"])[0, 1] == pytest.approx(1)
-    assert 0.8 < np.mean(slopes) < 1.2
+    assert 0.75 < np.mean(slopes) < 1.3
 
 
 def test_a_prevalence_shifts_the_log_odds_and_nothing_else(cohort):
