@@ -205,6 +205,7 @@ def test_groups_come_from_pandas_of_any_type():
     for values in ["x", "y", "x"], pd.Categorical(["x", "y", "x"]), pd.array([1, None, 1], "Int64"):
         frame = pd.DataFrame({"id": ["p0", "p1", "p2"], "home": values})
         assert THREE.with_groups(frame).groups.tolist() == [0, 1, 0]
+        assert THREE.with_groups({"id": frame["id"], "home": values}).groups.tolist() == [0, 1, 0]
 
 
 def test_a_psam_follows_plinks_rules_in_every_column(tmp_path):

@@ -80,9 +80,9 @@ def as_series(values: Any) -> pl.Series:
         values.dtype.kind in "biuf"
     ):
         return pl.Series(values.__array__(), nan_to_null=True)
-    cells = (
-        values.astype(object).where(values.notna(), None) if hasattr(values, "notna") else values
-    )
+    cells = values
+    if hasattr(values, "isna"):
+        cells = [None if gone else cell for cell, gone in zip(values, values.isna(), strict=True)]
     items = [cell.item() if hasattr(cell, "item") else cell for cell in cells]
     series = pl.Series([None if item != item else item for item in items], strict=False)
     is_category = str(getattr(values, "dtype", "")) == "category"
