@@ -13,18 +13,15 @@ import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
 from genoprofile.data.columns import HUMAN_AUTOSOMES, Label
+from genoprofile.data.filters import Condition, rows_where
 from genoprofile.data.genotypes import Genotypes
 from genoprofile.data.preparation import Preparation
+from genoprofile.data.summary import genotype_summary, outcome_of, outcome_summary
 from genoprofile.errors import InputError
-from genoprofile.outcomes import Binary, Outcome, OutcomeKind, Quantitative, Survival
+from genoprofile.outcomes import Outcome, OutcomeKind
 from genoprofile.runtime.display import Summarized, counted
 from genoprofile.runtime.files import PathLike
 from genoprofile.runtime.forks import refuse_fork
-
-# Printing a cohort should not pull a whole large file off the disk.
-SURVEYED_BYTES, SURVEYED_STREAMED_BYTES = 128 << 20, 1 << 20
-
-type Condition = pl.Expr | pl.Series | ArrayLike
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -168,7 +165,8 @@ class Cohort(Summarized):
     @property
     def outcome_kind(self) -> OutcomeKind | None:
         """One of "binary", "quantitative" or "survival"; None if nobody's outcome is known."""
-        return self._outcome(self.samples.head(0)).kind if self.samples["outcome"].count() else None
+        is_known = self.samples["outcome"].count()
+        return outcome_of(self.samples.head(0), self.is_timed).kind if is_known else None
 
     @property
     def has_dosages(self) -> bool:
@@ -236,7 +234,7 @@ class Cohort(Summarized):
             >>> cohort.filter_samples(pl.col("sample_id") != "sample1").shape
             (1, 2)
         """
-        return self.take_samples(_rows_where(self.samples, condition, "samples"))
+        return self.take_samples(rows_where(self.samples, condition, "samples"))
 
     def filter_variants(self, condition: Condition) -> Self:
         """The variants that meet a condition.
@@ -252,7 +250,7 @@ class Cohort(Summarized):
             >>> cohort.filter_variants([True, False]).shape
             (2, 1)
         """
-        return self.take_variants(_rows_where(self.variants, condition, "variants"))
+        return self.take_variants(rows_where(self.variants, condition, "variants"))
 
     def with_covariates(
         self,
@@ -362,17 +360,11 @@ class Cohort(Summarized):
         refuse_fork()
         column = self.samples["outcome"]
         known = self.filter_samples(column.is_not_null()) if column.has_nulls() else self
-        outcome = self._outcome(known.samples)
+        outcome = outcome_of(known.samples, self.is_timed)
         if fault := outcome.fault():
-            raise InputError(" ".join([f"{fault}: {self._classes()}.", *self.notes]))
+            counts = outcome_summary(self.samples, self.is_timed)
+            raise InputError(" ".join([f"{fault}: {counts}.", *self.notes]))
         return known, outcome
-
-    def _outcome(self, known: pl.DataFrame) -> Outcome:
-        values = known["outcome"].to_numpy()
-        if self.is_timed:
-            entry = known["entry"].to_numpy() if "entry" in known else None
-            return Survival(values, known["time"].to_numpy(), entry)
-        return Quantitative(values) if known["outcome"].dtype.is_float() else Binary(values)
 
     @contextmanager
     def shared_with(self, executor: Executor | None) -> Iterator[Self]:
@@ -443,46 +435,14 @@ class Cohort(Summarized):
 
         return write_cohort(self, Path(path), overwrite=overwrite, threads=threads)[0]
 
-    def _classes(self) -> str:
-        outcome = self.samples["outcome"]
-        if self.outcome_kind not in ("binary", None):
-            known = self._outcome(self.samples.filter(outcome.is_not_null()))
-            return f"{known.describe()}, {outcome.null_count():,} unknown"
-        cases, unknown = int(outcome.sum()), outcome.null_count()
-        controls = counted(len(outcome) - cases - unknown, "control")
-        return f"{counted(cases, 'case')}, {controls}, {unknown:,} unknown"
-
     def _summary(self) -> list[str]:
-        samples, variants = self.shape
-        most = SURVEYED_STREAMED_BYTES if self.genotypes.is_streamed else SURVEYED_BYTES
-        step = max(1, -(-self.genotypes.packed_bytes // most))
-        counts = self.genotypes.take_variants(np.arange(0, variants, step)).counts()
-        missing = f"{int(counts[:, 3].sum()) / max(1, samples * len(counts)):.2%} of calls missing"
+        outcomes = outcome_summary(self.samples, self.is_timed)
         return [
-            f"Cohort of {counted(samples, 'sample')} ({self._classes()})",
-            f"{counted(variants, 'variant')}{' with dosages' * self.has_dosages}, {missing}"
-            + (f" (in one variant of every {step})" if step > 1 else ""),
+            f"Cohort of {counted(self.shape[0], 'sample')} ({outcomes})",
+            genotype_summary(self.genotypes),
             *([f"Covariates: {', '.join(self.covariates)}"] if self.covariates else []),
             *self.notes,
         ]
-
-
-def _rows_where(table: pl.DataFrame, condition: Condition, rows: str) -> NDArray[np.intp]:
-    refuse_fork()
-    if isinstance(condition, pl.Expr):
-        try:
-            condition = table.with_columns(condition.alias("kept"))["kept"]
-        except pl.exceptions.PolarsError as error:
-            raise InputError(f"The filter does not apply to the {rows}: {error}") from error
-    if isinstance(condition, pl.Series) and condition.dtype == pl.Boolean:
-        condition = condition.fill_null(False)
-    mask = np.asarray(condition)
-    if mask.dtype != np.bool or mask.shape != (len(table),):
-        raise InputError(
-            f"A filter must give true or false for each of the {len(table):,} {rows}, "
-            f"not {mask.dtype} values of shape {mask.shape}."
-        )
-    return np.flatnonzero(mask)
 
 
 def require_cohort(cohort: object) -> None:
