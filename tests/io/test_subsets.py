@@ -46,6 +46,11 @@ def test_variants_are_narrowed(reading, options, positions):
     assert reading(**options).variants["pos"].to_list() == positions
 
 
+def test_only_whole_chromosomes_keep_absent_sites_as_reference(reading):
+    assert reading(absent_as_reference=True, chr=["1"]).absent_as_reference
+    assert not reading(absent_as_reference=True, exclude="rs1", chr=["2"]).absent_as_reference
+
+
 @pytest.mark.parametrize(
     ("options", "people"),
     [

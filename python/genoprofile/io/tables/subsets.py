@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -102,7 +103,11 @@ def on_chromosomes(cohort: Cohort, wanted: Sequence[str]) -> Cohort:
     chromosomes = cohort.variants["chrom"]
     is_kept = chromosomes.is_in(tidy.implode()).fill_null(False)
     known = examples(chromosomes.drop_nulls().unique(maintain_order=True), 30) or "none"
-    return _narrowed(cohort, is_kept, [], f"Of the chromosomes ({known}), --chr {','.join(wanted)}")
+    narrow = _narrowed(
+        cohort, is_kept, [], f"Of the chromosomes ({known}), --chr {','.join(wanted)}"
+    )
+    # Whole chromosomes still list every site that differs from the reference.
+    return replace(narrow, absent_as_reference=cohort.absent_as_reference)
 
 
 def common(cohort: Cohort, maf: float, threads: int | None) -> Cohort:
