@@ -44,6 +44,8 @@ MAX_WORK = 10**15
 MAX_TOP = 10_000_000
 # An executor gets blocks of about this many sets, within these bounds on their number.
 BLOCK_SETS, FEWEST_BLOCKS, MOST_BLOCKS = 10**9, 8, 1000
+# Up to one covariate for 50 people, the chi-square holds.
+AMPLE_COVARIATE_SHARE, INFLATION_PER_SHARE = 0.02, 1.5
 NOUNS = {2: "pair", 3: "triple"}
 MEMBERS = pl.selectors.starts_with("member")
 
@@ -189,10 +191,24 @@ def _refitted(
         )
 
     exact = refit(null.outcome, null.predictor)
+    exact = exact.with_columns(pl.col("neg_log10_p") * _small_sample_factor(null))
     if not outcome.is_ranked:
         return exact
     ranked = refit(Quantitative(outcome.residuals), np.zeros(len(outcome.residuals)))
     return pl.concat([exact, ranked]).sort("neg_log10_p").unique(MEMBERS, keep="first")
+
+
+def _small_sample_factor(null: NullModel) -> float:
+    """With few people for each covariate, a likelihood ratio runs above its chi-square.
+
+    The F test of a quantitative trait allows for that by itself.
+    """
+    if null.outcome.kind == "quantitative":
+        return 1.0
+    # A person counts in full at even odds, and an event always does.
+    people = null.weights.sum() * (4 if null.outcome.kind == "binary" else 1)
+    excess = null.design.shape[1] / float(people) - AMPLE_COVARIATE_SHARE
+    return min(max(1 - INFLATION_PER_SHARE * excess, 0.0), 1.0)
 
 
 def _test(name: str) -> Test:

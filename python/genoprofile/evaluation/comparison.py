@@ -74,7 +74,8 @@ class Comparison(Summarized):
 
     def _summary(self) -> list[str]:
         notes = (note for one in self.performances.values() for note in one.notes)
-        return [f"Held-out {self.metric} of {len(self.performances)} scores", *dict.fromkeys(notes)]
+        label = next(iter(self.performances.values())).held_out.outcome.metric_label
+        return [f"Held-out {label} of {len(self.performances)} scores", *dict.fromkeys(notes)]
 
     def _preview(self) -> pl.DataFrame:
         return rounded(self.table)

@@ -74,7 +74,7 @@ def survival(curves: pl.DataFrame) -> Figure:
         axes.fill_between(
             curve["time"], curve["low"], curve["high"], step="post", color=colour, alpha=0.15, lw=0
         )
-    axes.legend(title="genetic score", frameon=False, loc="lower left")
+    axes.legend(title="genetic score", frameon=False, loc="best")
     axes.set(xlim=(0, None), ylim=(0, 1.02))
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     return figure

@@ -53,7 +53,7 @@ def _adjustment(cohort: Cohort) -> str:
     components = component_names(cohort)
     names = [name for name in cohort.covariates if name not in components]
     names += [counted(len(components), "principal component")] if components else []
-    return f"The covariates were {listed(names)}." if names else ""
+    return f"We adjusted for {listed(names)}." if names else ""
 
 
 def _measures(result: Performance) -> str:

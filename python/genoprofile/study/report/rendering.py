@@ -96,7 +96,7 @@ def _svg(figure: Figure) -> str:
 
 
 def _number(value: float | None, form: str = "z.3f") -> str:
-    return "" if value is None else format(value, form)
+    return "" if value is None else format(value, form).removesuffix(".")
 
 
 def _p_value(neg_log10_p: float | None) -> str:
