@@ -1,3 +1,4 @@
+import math
 import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
@@ -10,6 +11,7 @@ import pytest
 from scipy.stats import chi2
 
 import genoprofile as gp
+from artefacts import deep_pedigree
 from cohorts import KINDS, random_counts, with_trait
 from interacting import (
     awkward_counts,
@@ -245,3 +247,15 @@ def test_the_command_writes_the_hits_and_keeps_earlier_ones(command, tmp_path):
     assert pl.read_csv(out, separator="\t")["statistic"].to_list() == pytest.approx(expected)
     with pytest.raises(SystemExit, match="overwrite"):
         command("interactions", bed, "--out", out)
+
+
+@pytest.mark.filterwarnings("ignore::genoprofile.GenoprofileWarning")
+def test_few_people_and_many_covariates_give_no_false_pair_and_keep_a_true_one():
+    assert gp.interactions(deep_pedigree(1))["p_value"][0] * math.comb(2000, 2) > 0.05
+    rng = np.random.default_rng(0)
+    counts = rng.binomial(2, 0.5, (200, 30))
+    is_case = rng.random(200) < np.where((counts[:, 3] == 1) ^ (counts[:, 7] == 1), 0.9, 0.1)
+    cohort = gp.Cohort.from_numpy(counts, outcome=is_case, covariates=rng.normal(size=(200, 12)))
+    best = gp.interactions(cohort).row(0, named=True)
+    assert best["variant_ids"] == ["variant4", "variant8"]
+    assert best["p_value"] < 1e-15
