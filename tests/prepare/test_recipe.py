@@ -6,6 +6,7 @@ import pytest
 
 import artefacts
 import genoprofile as gp
+from benches.workloads import Design, write
 from cohorts import KINDS, blurred, random_counts, trait_cohort, with_positions, with_trait
 from genoprofile.methods.base import Training
 from genoprofile.prepare import controlled, prepared
@@ -168,3 +169,17 @@ def test_each_fit_judges_the_variants_out_of_equilibrium_again():
 def test_filtered_passes_on_its_seed():
     assert gp.Filtered(gp.RandomForest(), seed=3).method.seed == 3
     assert gp.Filtered(gp.RandomForest(seed=4)).method.seed == 4
+
+
+@pytest.mark.parametrize(
+    ("design", "components"),
+    [
+        (Design(2000, 200), 0),
+        (Design(3000, 500), 0),
+        (Design(3000, 2000), 0),
+        (Design(1500, 1000, populations=3), 2),
+    ],
+)
+def test_blocks_of_haplotypes_make_no_component_and_hide_none(design, components, tmp_path):
+    write(design, tmp_path / "blocks")
+    assert len(prepared(gp.read(tmp_path / "blocks.bed")).preparation.components) == components

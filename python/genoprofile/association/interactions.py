@@ -44,8 +44,8 @@ MAX_WORK = 10**15
 MAX_TOP = 10_000_000
 # An executor gets blocks of about this many sets, within these bounds on their number.
 BLOCK_SETS, FEWEST_BLOCKS, MOST_BLOCKS = 10**9, 8, 1000
-# Up to one covariate for 50 people, the chi-square holds.
-AMPLE_COVARIATE_SHARE, INFLATION_PER_SHARE = 0.02, 1.5
+# Up to one term for 20 people, the chi-square holds.
+AMPLE_TERM_SHARE, INFLATION_PER_SHARE = 0.05, 1.5
 NOUNS = {2: "pair", 3: "triple"}
 MEMBERS = pl.selectors.starts_with("member")
 
@@ -198,17 +198,17 @@ def _refitted(
     return pl.concat([exact, ranked]).sort("neg_log10_p").unique(MEMBERS, keep="first")
 
 
-def _small_sample_factor(null: NullModel) -> float:
-    """With few people for each covariate, a likelihood ratio runs above its chi-square.
+def _small_sample_factor(null: NullModel) -> pl.Expr:
+    """With few people for each term, a likelihood ratio runs above its chi-square.
 
     The F test of a quantitative trait allows for that by itself.
     """
     if null.outcome.kind == "quantitative":
-        return 1.0
+        return pl.lit(1.0)
     # A person counts in full at even odds, and an event always does.
     people = null.weights.sum() * (4 if null.outcome.kind == "binary" else 1)
-    excess = null.design.shape[1] / float(people) - AMPLE_COVARIATE_SHARE
-    return min(max(1 - INFLATION_PER_SHARE * excess, 0.0), 1.0)
+    excess = (null.design.shape[1] + pl.col("df")) / float(people) - AMPLE_TERM_SHARE
+    return (1 - INFLATION_PER_SHARE * excess).clip(0, 1)
 
 
 def _test(name: str) -> Test:

@@ -30,6 +30,8 @@ from genoprofile.structure.spectrum import (
 # Two populations show once their Fst is over 1 / sqrt(people x variants), so the more people there
 # are, the fewer variants are needed.
 MOST_CALLS, VARIANTS, MOST_PEOPLE, LD_PEOPLE = 5 * 10**7, (10_000, 30_000), 20_000, 512
+# The neighbouring regions, and the pruned variants, over which one block of LD may stretch.
+LD_REACH, BLOCK_VARIANTS = 3, 20
 LEAST_CALL_RATE = 0.8
 # Rare variants make components of the few people who carry them.
 COMMON, FEWEST_COPIES, RARE = 0.05, 40, 0.01
@@ -68,7 +70,10 @@ def with_ancestry(
         if (spectrum.residuals[:count] <= TOLERANCE * spectrum.values[:count]).all():
             break
     variants = cohort.variants[rows]
-    places = matrix.significant(spectrum, regions_of(variants, has_ld=has_ld))
+    regions = regions_of(variants, has_ld=has_ld)
+    spanned = max(LD_REACH, BLOCK_VARIANTS * len(regions) // len(rows))
+    reach = min(spanned, len(regions) // 4) if has_ld else 0
+    places = matrix.significant(spectrum, regions, reach)
     spare = [place for place in range(at_least) if place not in places]
     shown = places + spare[: max(at_least - len(places), 0)]
     if not shown:

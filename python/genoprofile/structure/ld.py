@@ -83,7 +83,8 @@ def along_the_genome(variants: pl.DataFrame) -> tuple[Rows, Rows]:
     for all chromosomes, with gaps that no window spans."""
     is_placed = (pl.col("chrom").is_not_null() & (pl.col("pos") > 0)).fill_null(False)
     places = variants.select(pl.when(is_placed).then(pl.col("chrom", "pos"))).with_row_index("row")
-    places = places.sort("chrom", "pos", "row", nulls_last=True)
+    number = pl.col("chrom").cast(pl.Int64, strict=False)
+    places = places.sort(number, "chrom", "pos", "row", nulls_last=True)
     placed = places.drop_nulls()
     axis = placed["chrom"].rle_id().to_numpy().astype(np.int64) << 42
     axis += placed["pos"].clip(upper_bound=1 << 40).to_numpy()

@@ -1,11 +1,13 @@
 """The spectrum of the genetic relationship matrix, and which of its components are significant."""
 
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Self
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from genoprofile import _core
 from genoprofile.data import Genotypes
@@ -19,7 +21,7 @@ FEWEST_PEOPLE, FEWEST_VARIANTS, FEWEST_REGIONS = 21, 20, 4
 MARGIN = 4.0
 # A component of fewer people is a family or an outlier, unless it is twice the bulk's edge.
 FEWEST_CARRIERS = 4
-# A component with more of its excess than this in two neighbouring regions is a haplotype.
+# A component with more of its excess than this in neighbouring regions is a haplotype.
 MOST_IN_ONE_PLACE = 0.6
 
 
@@ -58,10 +60,11 @@ class Relationship:
 
         return refine(relate, people, steps, seed, fewest_steps)
 
-    def significant(self, spectrum: Spectrum, regions: Rows) -> list[int]:
+    def significant(self, spectrum: Spectrum, regions: Rows, reach: int = 0) -> list[int]:
         """The places of the components that rise above the bulk, and not through local LD.
 
         `regions` has the first variant of each stretch of the genome, and then their number.
+        LD may join a region to the `reach` before it.
         """
         people, variants = self.genotypes.shape
         count = above_the_bulk(spectrum, people, variants)
@@ -70,20 +73,24 @@ class Relationship:
         vectors = spectrum.vectors(count)
         loadings = self.loadings(vectors, 2)
         parts = np.add.reduceat(loadings**2 / self.precisions, regions[:-1])
-        values, local = parts.sum(axis=0), np.zeros(count)
-        for first, end in pairwise(regions):
+        values, local, concentration = parts.sum(axis=0), np.zeros(count), np.zeros(count)
+        before: deque[tuple[Floats, Floats]] = deque(maxlen=reach)
+        for (first, end), share in zip(pairwise(regions), parts / values, strict=True):
             region = self.genotypes.take_variants(np.arange(first, end))
-            local += (self.scores(region, loadings, slice(first, end)) ** 2).sum(axis=0)
-        # What the regions' own LD gives a component, without any agreement between them.
-        concentration = ((parts / values) ** 2).sum(axis=0)
+            scores = self.scores(region, loadings, slice(first, end))
+            local += (scores * (scores + 2 * sum(near for near, _ in before))).sum(axis=0)
+            concentration += share * (share + 2 * sum(near for _, near in before))
+            before.append((scores, share))
+        # What local LD gives a component, without any agreement between distant regions.
         own = (local / values - concentration * values) / (1 - concentration).clip(1e-3)
         bulk = Bulk.under(spectrum, count)
         edges = bulk.edge(people) * np.maximum(own / bulk.dispersion, 1)
         excess = parts - bulk.mean * np.diff(regions)[:, None] / variants
-        is_spread = (excess[1:] + excess[:-1]).max(axis=0) <= MOST_IN_ONE_PLACE * excess.sum(axis=0)
+        places = sliding_window_view(excess, max(reach + 1, 2), axis=0).sum(axis=-1)
+        is_spread = places.max(axis=0) <= MOST_IN_ONE_PLACE * excess.sum(axis=0)
         is_shared = (vectors**4).sum(axis=1) * FEWEST_CARRIERS <= 1
         is_significant = is_spread & (values > np.where(is_shared, 1, 2) * edges)
-        return np.flatnonzero(is_significant)[:MOST_SIGNIFICANT].tolist()
+        return list(map(int, np.flatnonzero(is_significant)[:MOST_SIGNIFICANT]))
 
 
 @dataclass(frozen=True)
