@@ -81,10 +81,14 @@ def frequencies(name: str) -> Row:
 
 
 def write_weights(path: Path) -> Path:
-    """A score of every variant."""
-    sites = gp.read(path).variants.select(pl.col("variant_id").alias("rsID"), "effect_allele")
+    """A score of every variant, with its place where IDs repeat."""
+    sites = gp.read(path).variants
     weights = np.random.default_rng(0).normal(0, 0.01, len(sites)).round(6)
-    sites.with_columns(effect_weight=weights).write_csv(f"{OUT}.weights", separator="\t")
+    table = sites.select(rsID="variant_id", effect_allele="effect_allele", effect_weight=weights)
+    if table["rsID"].is_duplicated().any():
+        places = sites.select("other_allele", chr_name="chrom", chr_position="pos")
+        table = table.drop("rsID").hstack(places)
+    table.write_csv(f"{OUT}.weights", separator="\t")
     return Path(f"{OUT}.weights")
 
 
