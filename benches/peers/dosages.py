@@ -80,12 +80,12 @@ def frequencies(name: str) -> Row:
     return row
 
 
-def write_weights(path: Path) -> Path:
-    """A score of every variant, with its place where IDs repeat."""
+def write_weights(path: Path, *, by_place: bool = False) -> Path:
+    """A score of every variant, named by its ID or by its place."""
     sites = gp.read(path).variants
     weights = np.random.default_rng(0).normal(0, 0.01, len(sites)).round(6)
     table = sites.select(rsID="variant_id", effect_allele="effect_allele", effect_weight=weights)
-    if table["rsID"].is_duplicated().any():
+    if by_place:
         places = sites.select("other_allele", chr_name="chrom", chr_position="pos")
         table = table.drop("rsID").hstack(places)
     table.write_csv(f"{OUT}.weights", separator="\t")
@@ -126,7 +126,8 @@ def capped(command: str, *given: str) -> Row:
     """On the imputed BGEN, repeated until it is three times a limit on the process's data."""
     path, large = fileset("imputed", ".bgen"), Path(f"{OUT}.large.bgen")
     write_repeated(path, large, 1 + 3 * MEMORY_CAP // path.stat().st_size)
-    size, weights = large.stat().st_size, [write_weights(large)] if command == "predict" else []
+    size = large.stat().st_size
+    weights = [write_weights(large, by_place=True)] if command == "predict" else []
     limited = ["prlimit", f"--data={MEMORY_CAP}", *COMMAND, command, *weights, large, *given]
     options = ["--sample-file", path.with_suffix(".sample"), "--threads", THREADS]
     result = run([*limited, *options, "--out", f"{OUT}.tsv", "--overwrite"])
