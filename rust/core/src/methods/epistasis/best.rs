@@ -19,8 +19,12 @@ pub struct Best<T> {
 
 impl<T> Best<T> {
     pub fn new(most: usize) -> Self {
-        let floor = AtomicU64::new(f64::MIN.to_bits());
-        Self { most: most.max(1), kept: Mutex::default(), floor }
+        Self::above(most, f64::MIN)
+    }
+
+    /// Keeps nothing under `floor`, and so may end with fewer than `most`.
+    pub fn above(most: usize, floor: f64) -> Self {
+        Self { most: most.max(1), kept: Mutex::default(), floor: AtomicU64::new(floor.to_bits()) }
     }
 
     /// No lower score can be among the best.

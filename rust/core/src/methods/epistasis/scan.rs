@@ -21,6 +21,11 @@ use crate::{Job, Result, require, vectorized};
 const ROUNDING: f32 = 2e-5;
 /// These round a normal trait to an eighth of its standard deviation.
 const BITS: u32 = 6;
+/// A scan starts from the p-value that chance gives to this many times the sets wanted. The margin
+/// is for conservative tests, as of rare variants, which would otherwise need a second scan.
+const SURPLUS: f64 = 5.0;
+/// In a scan so long that this chance is smaller, the exact tests take no time worth saving.
+const RAREST_CHANCE: f64 = 1e-4;
 
 pub struct Hit {
     pub set: Set,
@@ -52,9 +57,33 @@ pub fn scan(
         _ => Sweep::of_levels(view, &tiles, Levels::new(&response.residuals(&strata), BITS), job),
     }?;
     let later = firsts.clone().map(|first| variants.saturating_sub(first + 1));
-    job.expect(later.map(|n| if order == 2 { n } else { n * n.saturating_sub(1) / 2 }).sum());
-    let best = Best::new(top);
-    let shared = Mutex::new(Thresholds::new(best.floor(), 0));
+    let sets = later.map(|n| if order == 2 { n } else { n * n.saturating_sub(1) / 2 }).sum();
+    let best_above = |floor| {
+        job.expect(sets);
+        best_sets(view, &sweep, (order, test), firsts.clone(), Best::above(top, floor), job)
+    };
+    // From no floor, most exact tests go to sets that later ones displace. By chance alone a share
+    // p of the sets reach a p-value of p, which tells where to start; the result is the same.
+    let chance = SURPLUS * top as f64 / sets as f64;
+    if (RAREST_CHANCE..1.0).contains(&chance) {
+        let hits = best_above(-chance.log10())?;
+        if hits.len() == top {
+            return Ok(hits);
+        }
+    }
+    best_above(f64::MIN)
+}
+
+fn best_sets(
+    view: &View,
+    sweep: &Sweep,
+    (order, test): (usize, Test),
+    firsts: Range<usize>,
+    best: Best<(u32, f64, u32)>,
+    job: &Job,
+) -> Result<Vec<Hit>> {
+    let variants = view.variants();
+    let shared = Mutex::new(Thresholds::new(f64::MIN, 0));
     exhaust(order, firsts, variants, |batch| {
         let mut thresholds = Thresholds::new(f64::MIN, 0);
         let mut tables = Tables::new(order, sweep.levels.as_ref());
