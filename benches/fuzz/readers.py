@@ -30,8 +30,10 @@ import polars as pl
 import genoprofile as gp
 from benches.harness import ROOT, WORK
 from genoprofile.io.tables import subsets
+from genoprofile.matching.genome import reference_bases
 
 sys.path.extend([str(ROOT / "tests"), str(ROOT / "tests" / "io")])
+import test_weights
 from test_tables import SAVINGS
 from test_variant_rows import EXPORTS, LAYOUTS
 from test_vcf import ODD_CALLS, assert_reads_as_the_reference
@@ -165,6 +167,28 @@ def score(folder: Path, rng: random.Random) -> None:
     assert model.predict(COHORT, min_coverage=0)["score"].is_finite().all()
 
 
+def gwas(folder: Path, rng: random.Random) -> None:
+    path = test_weights.written(folder, *rng.choice([*test_weights.LAYOUTS.values()]))
+    content = mutated(gzip.decompress(path.read_bytes()), rng)
+    gp.read_summary_statistics(path := filesets.written(folder / "a.txt", content))
+    model = gp.read_score(path)
+    assert model.predict(test_weights.COHORT, min_coverage=0)["score"].is_finite().all()
+
+
+def genome(folder: Path, rng: random.Random) -> None:
+    """A chain file, and a FASTA file with its index."""
+    seeds = {
+        "a.chain": b"chain 9 chr1 9000 + 0 3000 chr2 9000 - 100 3110 1\n1500 0 10\n1500\n\n",
+        "a.fa": b">chr1\nACGT\nACGT\n",
+        "a.fa.fai": b"chr1\t8\t6\t4\t5\n",
+    }
+    chosen = rng.choice([*seeds])
+    for name, seed in seeds.items():
+        filesets.written(folder / name, mutated(seed, rng) if name == chosen else seed)
+    gp.read_score(filesets.written(folder / "a.txt", SCORE), chain=folder / "a.chain")
+    reference_bases(folder / "a.fa", pl.DataFrame({"chrom": "1", "pos": [1, 7], "length": 2}), 22)
+
+
 @cache
 def saved_models() -> tuple[list[bytes], gp.Cohort]:
     cohort, linear = additive_cohort(200, 20), gp.ClumpThreshold()
@@ -231,7 +255,10 @@ def model(folder: Path, rng: random.Random) -> None:
 
 TARGETS = {
     target.__name__: target
-    for target in (vcf, bcf, compressed, table, variant_rows, outcomes, plink, score, model)
+    for target in (
+        *(vcf, bcf, compressed, table, variant_rows, outcomes, plink),
+        *(score, gwas, genome, model),
+    )
 }
 
 
