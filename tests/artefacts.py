@@ -41,9 +41,9 @@ def faint_ancestry(seed=0, effect=0.0):
 
 
 def siblings_on_a_small_panel(seed=0, effect=0.0):
-    """Sibships share their environment."""
+    """Sibships share their environment. The effect is tripled, as a scan keeps one of each."""
     (counts, family), rng = sibships(200, 3, 500, seed=seed), np.random.default_rng([seed, 3])
-    return cohort_of(counts, _drawn(rng, counts, rng.normal(0, 3, 200)[family], 2 * effect))
+    return cohort_of(counts, _drawn(rng, counts, rng.normal(0, 3, 200)[family], 3 * effect))
 
 
 def one_chromosome_kinship(seed=0, effect=0.0):
