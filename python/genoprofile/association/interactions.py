@@ -207,7 +207,7 @@ def _small_sample_factor(null: NullModel) -> pl.Expr:
         return pl.lit(1.0)
     # A person counts in full at even odds, and an event always does.
     people = null.weights.sum() * (4 if null.outcome.kind == "binary" else 1)
-    excess = (null.design.shape[1] + pl.col("df")) / float(people) - AMPLE_TERM_SHARE
+    excess = (pl.col("df") + len(null.design.T)) / float(people) - AMPLE_TERM_SHARE
     return (1 - INFLATION_PER_SHARE * excess).clip(0, 1)
 
 

@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 from genoprofile.outcomes import Binary, Quantitative, Survival
 from genoprofile.plots.canvas import COLOURS, GUIDE, Picture
 
-LABELS = {outcome.metric: outcome.metric_label for outcome in (Binary, Quantitative, Survival)}
+LABELS: dict[str, str] = {one.metric: one.metric_label for one in (Binary, Quantitative, Survival)}
 
 
 def power_curves(table: pl.DataFrame, metric: str = "auc") -> Figure:

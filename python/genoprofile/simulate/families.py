@@ -117,7 +117,7 @@ def _matings(
 ) -> Iterator[Mating]:
     total = 0
     for generation in range(generations):
-        couples = []
+        couples: list[tuple[int, int]] = []
         for population in np.unique(populations):
             people = rng.permutation(np.flatnonzero(populations == population))
             # The founders are not returned, so any of them may stand for either parent.

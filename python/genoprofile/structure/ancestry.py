@@ -114,7 +114,8 @@ def _unlinked_common(cohort: Cohort, threads: int) -> tuple[Rows, bool]:
     def usable(rows: Rows) -> Flags:
         moments = few.genotypes.take_variants(rows).moments(threads)
         frequencies[rows] = moments.means / 2
-        is_common = (np.abs(frequencies[rows] - 0.5) <= 0.5 - least) & (moments.variances > 0)
+        is_common: Flags = np.abs(frequencies[rows] - 0.5) <= 0.5 - least
+        is_common &= moments.variances > 0
         return is_common & (moments.called >= LEAST_CALL_RATE * few.shape[0])
 
     rows = spread_evenly(candidates, most)

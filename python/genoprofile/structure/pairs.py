@@ -35,7 +35,8 @@ HIGHEST_CHANCE = 0.4
 
 def _distance(kinship: Floats | float) -> Floats:
     """The root of 0.5 less the kinship, on which the estimates of strangers are near normal."""
-    return np.sqrt(0.5 - np.asarray(kinship))
+    distance: Floats = np.sqrt(0.5 - np.asarray(kinship))
+    return distance
 
 
 @dataclass(frozen=True)

@@ -40,7 +40,8 @@ def with_relatives(
     cohort: Cohort, seed: int, threads: int, threshold: float | None = CLOSE
 ) -> Cohort:
     """The cohort with its own groups and the pairs found merged."""
-    people, notes, cautions = cohort.shape[0], [], []
+    people, cautions = cohort.shape[0], []
+    notes: list[str] = []
     given = _without_populations(cohort, notes, threads)
     groups = np.arange(people) if given is None else given
     chromosomes = cohort.variants["chrom"].filter(autosomal(cohort))
