@@ -129,7 +129,8 @@ def test_a_signal_is_found_and_noise_gives_chance_for_every_outcome(kind):
     chance = 0 if kind == "quantitative" else 0.5
     assert real.signal
     assert real.interval[0] > chance
-    assert real.value == pytest.approx(real.folds[real.metric].mean())
+    power = 2 if real.metric == "r2" else 1  # correlations are averaged, and then squared
+    assert real.value == pytest.approx((real.folds[real.metric] ** (1 / power)).mean() ** power)
     assert not noise.signal
     assert noise.interval[0] <= chance <= noise.interval[1]
 

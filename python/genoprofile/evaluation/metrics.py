@@ -23,11 +23,11 @@ class Estimate:
 
 
 def metric(held_out: HeldOut, scores: Floats) -> Estimate:
-    """The mean over test sets."""
+    """Measured in each test set, and then pooled."""
     found = [held_out.outcome.take(rows).measure(scores[rows]) for rows in held_out.test_sets]
     values = np.array([one.value for one in found])
     margin, units = _margin(held_out, [one.influences for one in found], held_out.dependence)
-    value = float(values.mean())
+    value = held_out.outcome.pooled(values)
     return Estimate(value, held_out.outcome.interval(value, margin, units), values)
 
 
@@ -36,11 +36,12 @@ def difference(held_out: HeldOut, scores: Floats, others: Floats, dependence: fl
     values, influences = [], []
     for rows in held_out.test_sets:
         ours, theirs = map(held_out.outcome.take(rows).measure, (scores[rows], others[rows]))
-        values.append(ours.value - theirs.value)
+        values.append((ours.value, theirs.value))
         influences.append(ours.slope * ours.influences - theirs.slope * theirs.influences)
     margin, _ = _margin(held_out, influences, dependence)
-    value = float(np.mean(values))
-    return Estimate(value, (max(value - margin, -1), min(value + margin, 1)), np.array(values))
+    first, second = np.array(values).T
+    value = held_out.outcome.pooled(first) - held_out.outcome.pooled(second)
+    return Estimate(value, (max(value - margin, -1), min(value + margin, 1)), first - second)
 
 
 def _margin(held_out: HeldOut, influences: list[Floats], dependence: float) -> tuple[float, float]:
@@ -74,9 +75,14 @@ def increment(held_out: HeldOut) -> Increment | None:
         folded, joint, alone = held_out, *map(held_out.column, ("score", "covariate_score"))
     else:
         return None
-    # Refitting so few weights adds no dependence between folds to what there was.
-    gain = difference(folded, joint, alone, held_out.dependence)
-    return Increment(metric(folded, alone), metric(folded, joint), gain)
+    gain, baseline = difference(folded, joint, alone, held_out.dependence), metric(folded, alone)
+    # Refitted weights tie the folds together only where they may be noise.
+    if held_out.needs_refit and not (
+        gain.value > gain.interval[1] - gain.interval[0]
+        and baseline.interval[0] > held_out.outcome.chance
+    ):
+        gain = difference(folded, joint, alone, folded.dependence)
+    return Increment(baseline, metric(folded, joint), gain)
 
 
 def paired_difference(ours: HeldOut, theirs: HeldOut) -> Estimate:

@@ -91,6 +91,10 @@ class Outcome(ABC):
             return min(int(members.sum()) for members in self.informative)
         return min(len(np.unique(groups[members])) for members in self.informative)
 
+    def pooled(self, values: Floats) -> float:
+        """The metric of several test sets together."""
+        return float(values.mean())
+
     def interval(self, value: float, margin: float, units: float) -> Interval:
         """Of the metric, given its standard error times the critical value."""
         if 0 < value < 1:

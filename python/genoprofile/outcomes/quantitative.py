@@ -64,6 +64,11 @@ class Quantitative(Outcome):
         root = self.correlation(scores)
         return Measurement(root.value * abs(root.value), root.influences, 2 * abs(root.value))
 
+    def pooled(self, values: Floats) -> float:
+        """The correlations are averaged: the mean of their squares would add their variance."""
+        root = float(np.copysign(np.sqrt(np.abs(values)), values).mean())
+        return root * abs(root)
+
     def interval(self, value: float, margin: float, units: float) -> Interval:
         low, high = correlation_interval(math.copysign(math.sqrt(abs(value)), value), margin)
         return low * abs(low), high * abs(high)
